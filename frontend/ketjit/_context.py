@@ -1,0 +1,40 @@
+"""Whether this thread is tracing for ketjit, and with which options."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of a `qjit` that decide how its QNodes compile."""
+
+    seed: int | None = None
+    precision: str | None = None
+    builtin_devices: bool = True
+    autograph: bool = False
+
+
+# JAX keys its caches by this, so that a `jax.jit` helper is traced anew inside and outside `qjit`.
+_options: Any = jax.make_user_context(None)
+
+
+def current_options() -> Options | None:
+    """The options of the innermost `qjit` that this thread is tracing."""
+    return _options.value
+
+
+def is_tracing() -> bool:
+    return _options.value is not None
+
+
+@contextlib.contextmanager
+def tracing(options: Options | None = None) -> Iterator[None]:
+    """Compiles the QNodes that are called meanwhile, by default with the options in force."""
+    with _options(options or current_options() or Options()):
+        yield

@@ -1,0 +1,1 @@
+"""The `quantum` and `gradient` dialects, their passes, and the `ketjit-opt` command."""

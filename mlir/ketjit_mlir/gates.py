@@ -1,0 +1,179 @@
+"""The gate table: the one description of every gate.
+
+The verifier, the passes, the frontend, the gate reference and the runtime (through a header that
+the build generates) all read it. It needs NumPy alone, so that the build can load it.
+"""
+
+from __future__ import annotations
+
+import enum
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+
+class Kind(enum.IntEnum):
+    """What a gate's real parameters mean."""
+
+    FIXED = 0  # None: the table has its matrix.
+    ROTATION = 1  # One angle t: exp(i t G), where the table has G.
+    PAULI = 2  # One angle t: exp(-i t P / 2) for the Pauli word P in the gate's digits.
+    MATRIX = 3  # A complex matrix, row by row.
+    DIAGONAL = 4  # The complex diagonal of a matrix.
+    BASIS = 5  # None: flips each wire whose digit is 1.
+    PREPARE = 6  # Complex amplitudes, for wires that are still in |0>.
+    CHANNEL = 7  # The complex superoperator, sum of kron(K, conj(K)) over Kraus matrices K.
+
+
+@dataclass(frozen=True, eq=False)
+class GateInfo:
+    """One row of the table. Names are PennyLane's, and the first wire is the highest bit."""
+
+    name: str
+    kind: Kind
+    matrix: np.ndarray | None = None  # The matrix of a fixed gate, or the generator of a rotation.
+
+    @property
+    def wires(self) -> int | None:
+        """The number of wires, or None where each use chooses it."""
+        return None if self.matrix is None else len(self.matrix).bit_length() - 1
+
+    @property
+    def has_angle(self) -> bool:
+        return self.kind in (Kind.ROTATION, Kind.PAULI)
+
+    @property
+    def has_digits(self) -> bool:
+        """Whether each wire comes with an integer: a Pauli letter or a bit."""
+        return self.kind in (Kind.PAULI, Kind.BASIS)
+
+    @property
+    def is_unitary(self) -> bool:
+        return self.kind not in (Kind.PREPARE, Kind.CHANNEL)
+
+    @property
+    def is_own_inverse(self) -> bool:
+        if self.kind is not Kind.FIXED or self.matrix is None:
+            return False
+        return np.allclose(self.matrix, self.matrix.conj().T)
+
+    @property
+    def is_diagonal(self) -> bool:
+        if self.matrix is None:
+            return self.kind is Kind.DIAGONAL
+        return np.allclose(self.matrix, np.diag(np.diag(self.matrix)))
+
+    def reals(self, wires: int) -> int:
+        """How many real numbers the gate reads when it acts on so many wires."""
+        if self.has_angle:
+            return 1
+        base = {Kind.MATRIX: 4, Kind.DIAGONAL: 2, Kind.PREPARE: 2, Kind.CHANNEL: 16}.get(self.kind)
+        return 2 * base**wires if base else 0
+
+    def shift_rule(self, controlled: bool = False) -> list[tuple[float, float]]:
+        """Pairs (c, s) with f'(t) = sum of c f(t + s), for any f that is linear in the density.
+
+        Such an f is a trigonometric polynomial whose frequencies are the gaps between the
+        generator's eigenvalues. A control adds the eigenvalue 0.
+        """
+        spectrum = [-0.5, 0.5] if self.matrix is None else list(np.linalg.eigvalsh(self.matrix))
+        spectrum += [0.0] * controlled
+        gaps = np.unique(np.round(np.abs(np.subtract.outer(spectrum, spectrum)), 9))[1:]
+        if not len(gaps):
+            return []
+        shifts = (2 * np.arange(len(gaps)) + 1) * np.pi / (2 * gaps[-1])
+        weights = np.linalg.solve(2 * np.sin(np.outer(gaps, shifts)), gaps)
+        return [(float(s * w), float(s * t)) for w, t in zip(weights, shifts) for s in (1, -1)]
+
+
+PAULI_LETTERS = "IXYZ"  # A letter's digit is its position here.
+
+_I = np.eye(2)
+_X = np.array([[0, 1], [1, 0]])
+_Y = np.array([[0, -1j], [1j, 0]])
+_Z = np.diag([1, -1])
+_H = (_X + _Z) / np.sqrt(2)
+_ONE = np.diag([0, 1])
+_SWAP = np.eye(4)[[0, 2, 1, 3]]
+_HOP = (np.kron(_X, _X) + np.kron(_Y, _Y)) / 2
+_STAY = np.diag([1, 0, 0, 1])
+PAULI_MATRICES = np.array([_I, _X, _Y, _Z])
+
+
+def _controlled(matrix: np.ndarray) -> np.ndarray:
+    return np.kron(_I - _ONE, np.eye(len(matrix))) + np.kron(_ONE, matrix)
+
+
+def _excitation(wires: int, low: int, high: int, rest: float) -> np.ndarray:
+    """Generates a Y rotation between two basis states, and a phase on all the others."""
+    generator = rest * np.eye(2**wires, dtype=complex)
+    generator[np.ix_([low, high], [low, high])] = -_Y / 2
+    return generator
+
+
+def _fixed(name: str, matrix: np.ndarray) -> GateInfo:
+    return GateInfo(name, Kind.FIXED, np.asarray(matrix, complex))
+
+
+def _rotation(name: str, generator: np.ndarray) -> GateInfo:
+    return GateInfo(name, Kind.ROTATION, np.asarray(generator, complex))
+
+
+_ROWS = [
+    _fixed("Identity", _I),
+    _fixed("PauliX", _X),
+    _fixed("PauliY", _Y),
+    _fixed("PauliZ", _Z),
+    _fixed("Hadamard", _H),
+    _fixed("S", np.diag([1, 1j])),
+    _fixed("T", np.diag([1, np.exp(0.25j * np.pi)])),
+    _fixed("SX", ((1 + 1j) * _I + (1 - 1j) * _X) / 2),
+    _fixed("CNOT", _controlled(_X)),
+    _fixed("CY", _controlled(_Y)),
+    _fixed("CZ", _controlled(_Z)),
+    _fixed("CH", _controlled(_H)),
+    _fixed("SWAP", _SWAP),
+    _fixed("ISWAP", _STAY + 1j * _HOP),
+    _fixed("SISWAP", _STAY + (np.eye(4) - _STAY + 1j * _HOP) / np.sqrt(2)),
+    _fixed("ECR", (np.kron(_X, _I) - np.kron(_Y, _X)) / np.sqrt(2)),
+    _fixed("CSWAP", _controlled(_SWAP)),
+    _fixed("Toffoli", _controlled(_controlled(_X))),
+    _fixed("CCZ", _controlled(_controlled(_Z))),
+    _rotation("GlobalPhase", -np.eye(1)),
+    _rotation("RX", -_X / 2),
+    _rotation("RY", -_Y / 2),
+    _rotation("RZ", -_Z / 2),
+    _rotation("PhaseShift", _ONE),
+    _rotation("CRX", np.kron(_ONE, -_X / 2)),
+    _rotation("CRY", np.kron(_ONE, -_Y / 2)),
+    _rotation("CRZ", np.kron(_ONE, -_Z / 2)),
+    _rotation("ControlledPhaseShift", np.diag([0, 0, 0, 1])),
+    _rotation("CPhaseShift00", np.diag([1, 0, 0, 0])),
+    _rotation("CPhaseShift01", np.diag([0, 1, 0, 0])),
+    _rotation("CPhaseShift10", np.diag([0, 0, 1, 0])),
+    _rotation("IsingXX", -np.kron(_X, _X) / 2),
+    _rotation("IsingYY", -np.kron(_Y, _Y) / 2),
+    _rotation("IsingZZ", -np.kron(_Z, _Z) / 2),
+    _rotation("IsingXY", _HOP / 2),
+    _rotation("FermionicSWAP", (np.eye(4) - _SWAP) / 2),
+    _rotation("SingleExcitation", _excitation(2, 0b01, 0b10, 0)),
+    _rotation("SingleExcitationPlus", _excitation(2, 0b01, 0b10, 0.5)),
+    _rotation("SingleExcitationMinus", _excitation(2, 0b01, 0b10, -0.5)),
+    _rotation("DoubleExcitation", _excitation(4, 0b0011, 0b1100, 0)),
+    _rotation("DoubleExcitationPlus", _excitation(4, 0b0011, 0b1100, 0.5)),
+    _rotation("DoubleExcitationMinus", _excitation(4, 0b0011, 0b1100, -0.5)),
+    GateInfo("MultiRZ", Kind.PAULI),
+    GateInfo("PauliRot", Kind.PAULI),
+    GateInfo("QubitUnitary", Kind.MATRIX),
+    GateInfo("DiagonalQubitUnitary", Kind.DIAGONAL),
+    GateInfo("BasisState", Kind.BASIS),
+    GateInfo("StatePrep", Kind.PREPARE),
+    GateInfo("QubitChannel", Kind.CHANNEL),
+]
+
+GATES = {row.name: row for row in _ROWS}
+GATE_IDS = {name: number for number, name in enumerate(GATES)}
+
+# Starts every instruction table, so that a runtime refuses one that numbers its gates otherwise.
+TABLE_STAMP = zlib.crc32(" ".join(GATES).encode()) >> 1

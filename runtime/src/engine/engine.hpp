@@ -1,0 +1,112 @@
+// The built-in simulators: state vectors and density matrices, with derivatives to second order.
+//
+// Everything here may be called from many threads at once, on different states. Failures are
+// exceptions derived from std::exception, whose text is fit for users.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/circuit.hpp"
+
+namespace ketjit {
+
+// The values of all slots. Component c is their derivative along the directions whose bits are set
+// in c; there are 2^order components, and a null one is zero.
+struct Parameters {
+  int order = 0;
+  std::array<const double*, 4> components{};
+};
+
+// The structure of a circuit, prepared for a simulator. Immutable.
+class Plan;
+
+// Plans are cached by structure, in bounded memory.
+std::shared_ptr<const Plan> make_plan(const Register& reg, std::span<const Operation> operations,
+                                      std::span<const Readout> readouts);
+
+// A state and its 2^order - 1 tangents. It starts as |0...0>, and is never normalised implicitly.
+class State {
+ public:
+  State(const Register& reg, int order);
+  State(const State&);
+  State(State&&) noexcept;
+  State& operator=(State&&) noexcept;
+  ~State();
+
+  // Applies the plan's operations.
+  void apply(const Plan& plan, const Parameters& parameters);
+
+  // Adds the last component of each of the plan's readouts to its result, unless that is null.
+  void read(const Plan& plan, const Parameters& parameters, std::span<double* const> results) const;
+
+  // Consumes this state, which must be what the plan's operations make of |0...0>. Adds component c
+  // of the gradient of sum(cotangent * readout) to gradients[c][slot]. The order is 0 or 1. A null
+  // cotangent is zero. Only slots with a non-zero `wanted` need be right, or all if it is null.
+  // Operations need not be unitary or invertible.
+  void pull(const Plan& plan, const Parameters& parameters,
+            std::span<const double* const> cotangents, std::array<double*, 2> gradients,
+            const uint8_t* wanted) &&;
+
+  // The probabilities, unnormalised, of 0 and 1 on a wire.
+  std::array<double, 2> weights(int wire) const;
+
+  // The same, summed over all components (for a density matrix, in absolute value): a branch may be
+  // skipped only if this is negligible.
+  std::array<double, 2> weights_with_tangents(int wire) const;
+
+  // Multiplies every probability by the factor.
+  void scale(double factor);
+
+  // For ascending points in [0, 1), the basis states at which the normalised cumulative
+  // probability passes them. It allocates nothing of the state's size, and ends on NaN too.
+  void sample(std::span<const double> points, std::span<uint64_t> indices) const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+// Rows of doubles, one for each element of a batch. A stride of 0 shares one row: an output is then
+// summed over the batch. Null data is zero as an input, and not wanted as an output.
+template <typename T>
+struct Rows {
+  T* data = nullptr;
+  int64_t stride = 0;
+};
+
+// A stretch of consecutive slots. A job's banks are all its slots, in order.
+struct Bank {
+  int64_t size = 0;
+  Rows<const double> values;
+  Rows<double> gradient;
+};
+
+// Whole runs of one plan without directions: the fast path for values and gradients.
+struct Job {
+  int64_t batch = 1;
+  std::vector<Bank> banks;
+  std::vector<Rows<double>> results;           // One for each readout.
+  std::vector<Rows<const double>> cotangents;  // One for each readout, or none for no gradient.
+};
+
+// Adds to the job's results and gradients.
+void evaluate(const Plan& plan, const Job& job);
+
+// The most bytes that such a simulation holds at once, to check before allocating.
+double bytes_needed(const Register& reg, int order, bool pull);
+
+const char* instruction_set();
+int thread_count();
+void set_thread_count(int count);  // 0 follows the CPU affinity.
+
+// Frees cached plans and idle buffers.
+void release_caches();
+
+// Long computations call this on the calling thread at least every 0.2 s. It may throw.
+void set_interrupt_check(void (*check)());
+
+}  // namespace ketjit
