@@ -1,0 +1,155 @@
+"""`method="fd"`: central differences of the whole function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend import core
+
+from ketjit import _context
+from ketjit._derivatives.coordinates import Coordinates
+from ketjit._derivatives.flat import Arrays, FlatFunction, is_inexact
+from ketjit._errors import DifferentiableCompileError, located
+from ketjit._wrappers import Function
+
+# A step is refused if rounding alone would spoil more than this share of a derivative near 1.
+_WORST_ROUNDING = 1e-2
+
+
+@dataclass(frozen=True)
+class Differences:
+    """Has the methods of `Exact`. All the shifted calls are the iterations of one loop."""
+
+    step: float | None = None
+    # The order of the derivative that these differences are a part of.
+    order: int = 1
+
+    def gradient(self, fn: FlatFunction, inputs: Arrays) -> tuple[Arrays, Any]:
+        blocks, extra = self.jacobian(fn, inputs)
+        return [block.astype(x.dtype) for block, x in zip(blocks, inputs)], extra
+
+    def jvp(self, fn: FlatFunction, inputs: Arrays, tangents: Arrays) -> tuple[Arrays, Any]:
+        traced = _Traced(fn, inputs)
+        space = Coordinates(inputs)
+        point, direction = space.join(inputs), space.join(tangents)
+        # The step is a distance, however long the tangent is.
+        length = jax.lax.stop_gradient(jnp.max(jnp.abs(direction), initial=0))
+        length = jnp.where(length > 0, length, 1)
+        reach = jnp.max(jnp.where(direction != 0, jnp.abs(point), 0), initial=0)
+        step = self._steps(traced, reach) / length
+        changes = _change(lambda x: traced(space.split(x))[0], point, step * direction)
+        return [
+            (change / (2 * step)).astype(change.dtype) if is_inexact(change) else change
+            for change in changes
+        ], traced(inputs)[1]
+
+    def vjp(self, fn: FlatFunction, inputs: Arrays, cotangents: Function) -> tuple[Arrays, Any]:
+        traced = _Traced(fn, inputs)
+        outputs, extra = traced(inputs)
+        weights = cotangents(outputs, extra)
+
+        def overlap(inputs: Arrays) -> Arrays:
+            pairs = zip(weights, traced(inputs)[0])
+            return [sum((jnp.sum(w * y).real for w, y in pairs if is_inexact(y)), jnp.zeros(()))]
+
+        blocks = self._blocks(traced, overlap, inputs)
+        return [block.astype(x.dtype) for block, x in zip(blocks, inputs)], extra
+
+    def jacobian(self, fn: FlatFunction, inputs: Arrays) -> tuple[Arrays, Any]:
+        traced = _Traced(fn, inputs)
+        return self._blocks(traced, lambda x: traced(x)[0], inputs), traced(inputs)[1]
+
+    def hessian(self, fn: FlatFunction, inputs: Arrays) -> tuple[Arrays, Any]:
+        second = replace(self, order=2)
+        return second.jacobian(lambda x: second.jacobian(fn, x), inputs)
+
+    def _blocks(self, traced: _Traced, fn: Function, inputs: Arrays) -> Arrays:
+        space = Coordinates(inputs)
+        point = space.join(inputs)
+
+        def partials(place: tuple[jax.Array, jax.Array]) -> Arrays:
+            index, step = place
+            shift = jnp.where(jnp.arange(space.size) == index, step, 0)
+            changes = _change(lambda x: fn(space.split(x)), point, shift)
+            return [(change / (2 * step)).astype(change.dtype) for change in changes]
+
+        columns = jax.lax.map(partials, (jnp.arange(space.size), self._steps(traced, point)))
+        return [block for column in columns for block in space.derivatives(column)]
+
+    def _steps(self, traced: _Traced, point: jax.Array) -> jax.Array:
+        """The step for each coordinate."""
+        rounding = traced.rounding()
+        size = jax.lax.stop_gradient(jnp.abs(point))
+        if self.step is None:
+            if traced.draws_samples():
+                raise DifferentiableCompileError(
+                    located(
+                        "method='fd' with its small default step would return the noise of a "
+                        "QNode's shots. Use method='auto' for the shift rule, or pass a large h."
+                    )
+                )
+            # This balances truncation against rounding, and grows where a number could not move.
+            step = rounding ** (1 / (self.order + 2)) * jnp.maximum(1, size * rounding ** (1 / 6))
+        elif rounding > _WORST_ROUNDING * self.step**self.order:
+            raise DifferentiableCompileError(
+                located(
+                    f"method='fd' with h={self.step:g} would return rounding noise, since the "
+                    f"function's numbers have a precision of {rounding:.0e}. Leave h out, or use "
+                    f"one near {rounding ** (1 / (self.order + 2)):.0e}."
+                )
+            )
+        else:
+            step = jnp.full_like(size, self.step)
+        # Divide by the step that is really taken. One that is lost altogether gives NaN, not zero.
+        return jax.lax.optimization_barrier(size + step) - size
+
+
+def _change(fn: Function, point: jax.Array, shift: jax.Array) -> list[Any]:
+    """fn(point + shift) - fn(point - shift), with one copy of fn in the program."""
+    pairs = jax.lax.map(lambda sign: fn(point + sign * shift), np.array([1, -1], point.dtype))
+    return [
+        pair[0] - pair[1] if is_inexact(pair) else np.zeros(pair.shape[1:], jax.dtypes.float0)
+        for pair in pairs
+    ]
+
+
+class _Traced:
+    """A function that has been traced once, so that its program can be inspected and reused."""
+
+    def __init__(self, fn: FlatFunction, inputs: Arrays) -> None:
+        def flat(inputs: Arrays) -> Arrays:
+            leaves, self._tree = jax.tree.flatten(fn(inputs))
+            return leaves
+
+        self._jaxpr = jax.make_jaxpr(flat)(inputs)
+
+    def __call__(self, inputs: Arrays) -> tuple[Arrays, Any]:
+        return self._tree.unflatten(core.jaxpr_as_fun(self._jaxpr)(*inputs))
+
+    def rounding(self) -> float:
+        """The coarsest precision among the inputs and the numbers that depend on them."""
+        jaxpr = self._jaxpr.jaxpr
+        varying = set(jaxpr.invars)
+        for eqn in jaxpr.eqns:
+            if any(isinstance(var, core.Var) and var in varying for var in eqn.invars):
+                varying.update(eqn.outvars)
+        dtypes = {var.aval.dtype for var in varying if is_inexact(var.aval)}
+        options = _context.current_options()
+        if options is not None and options.precision == "single":
+            dtypes.add(np.float32)
+        return max(float(jnp.finfo(dtype).eps) for dtype in {np.float64, *dtypes})
+
+    def draws_samples(self) -> bool:
+        return any(eqn.primitive.name == "ketjit_draw" for eqn in _equations(self._jaxpr.jaxpr))
+
+
+def _equations(jaxpr: core.Jaxpr) -> Iterator[core.JaxprEqn]:
+    for eqn in jaxpr.eqns:
+        yield eqn
+        for inner in core.jaxprs_in_params(eqn.params):
+            yield from _equations(inner)
