@@ -1,0 +1,1 @@
+"""The ops of the `quantum` and `gradient` dialects, one class for each."""

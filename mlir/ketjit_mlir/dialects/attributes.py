@@ -1,0 +1,115 @@
+"""Frozen dataclasses as MLIR attributes.
+
+jaxlib's MLIR cannot register a dialect, so our ops are unregistered, and the annotations of each
+op's class say which attributes it takes.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import types
+import typing
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
+
+from jaxlib.mlir import ir
+
+from ketjit_mlir.errors import IRError
+
+T = TypeVar("T")
+
+
+class Ref(NamedTuple):
+    """A place in a bank of the latest `quantum.bind`, written `array<i64: bank, offset, stride>`.
+
+    Bank 0 holds the constants. In a loop, the place moves on by `stride` with each iteration.
+    """
+
+    bank: int
+    offset: int = 0
+    stride: int = 0
+
+
+class Symbol(str):
+    """The name of a function."""
+
+
+Integer = int | Ref
+
+
+def to_attribute(value: Any) -> ir.Attribute:
+    if isinstance(value, Ref):
+        return ir.DenseI64ArrayAttr.get(list(value))
+    if isinstance(value, tuple):
+        return ir.ArrayAttr.get([to_attribute(item) for item in value])
+    if isinstance(value, bool):
+        return ir.BoolAttr.get(value)
+    if isinstance(value, Symbol):
+        return ir.FlatSymbolRefAttr.get(value)
+    if isinstance(value, str):
+        return ir.StringAttr.get(value)
+    if isinstance(value, float):
+        return ir.FloatAttr.get_f64(value)
+    return ir.IntegerAttr.get(ir.IntegerType.get_signless(64), value)
+
+
+_LEAVES: dict[Any, tuple[Any, Callable[[Any], Any]]] = {
+    int: (ir.IntegerAttr, lambda a: int(a.value)),
+    bool: (ir.BoolAttr, lambda a: a.value),
+    float: (ir.FloatAttr, lambda a: a.value),
+    str: (ir.StringAttr, lambda a: a.value),
+    Symbol: (ir.FlatSymbolRefAttr, lambda a: Symbol(a.value)),
+    Ref: (ir.DenseI64ArrayAttr, lambda a: Ref(*a)),
+}
+
+
+def _reader(annotation: Any) -> Callable[[Any], Any]:
+    """A function from an attribute to a value of that type. It raises TypeError for any other."""
+    if typing.get_origin(annotation) is tuple:
+        item = _reader(typing.get_args(annotation)[0])
+        readers = {ir.ArrayAttr: lambda a: tuple([item(a[i]) for i in range(len(a))])}
+    else:
+        options = annotation.__args__ if isinstance(annotation, types.UnionType) else [annotation]
+        readers = dict(_LEAVES[option] for option in options if option in _LEAVES)
+
+    def read(attribute: Any) -> Any:
+        if type(attribute) not in readers:
+            raise TypeError
+        return readers[type(attribute)](attribute)
+
+    return read
+
+
+@functools.cache
+def _fields(cls: Any) -> dict[str, tuple[Callable[[Any], Any], Any]]:
+    hints = typing.get_type_hints(cls)
+    fields = [field for field in dataclasses.fields(cls) if field.name != "site"]
+    return {field.name: (_reader(hints[field.name]), field.default) for field in fields}
+
+
+def write_fields(record: Any) -> dict[str, ir.Attribute]:
+    """The attributes for the fields that differ from their defaults."""
+    values = vars(record)
+    return {
+        name: to_attribute(values[name])
+        for name, (_, default) in _fields(record.__class__).items()
+        if values[name] != default
+    }
+
+
+def read_fields(cls: type[T], attributes: Iterable[tuple[str, Any]], **known: Any) -> T:
+    fields = _fields(cls)  # type: ignore[arg-type]
+    for name, attribute in attributes:
+        if name not in fields:
+            raise IRError(f"has no attribute '{name}'")
+        try:
+            known[name] = fields[name][0](attribute)
+        except (TypeError, UnicodeDecodeError):
+            raise IRError(f"cannot take {attribute} as its attribute '{name}'") from None
+    try:
+        return cls(**known)
+    except TypeError:
+        required = [name for name, field in fields.items() if field[1] is dataclasses.MISSING]
+        missing = ", ".join(f"'{name}'" for name in required if name not in known)
+        raise IRError(f"needs the attribute {missing}") from None

@@ -1,0 +1,88 @@
+"""What all our ops share: a class that holds the attributes, and a verifier."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from jaxlib.mlir import ir
+
+from ketjit_mlir.dialects.attributes import read_fields, write_fields
+from ketjit_mlir.errors import IRError
+
+# Saved IR carries this in the module's attribute `ketjit.version`.
+FORMAT_VERSION = 1
+
+_CLASSES: dict[str, type[Op]] = {}
+
+
+@dataclass(frozen=True)
+class Op:
+    """An op's attributes. `site` is its location, such as `train.py:31`."""
+
+    op_name: ClassVar[str]
+    site: str = field(default="", kw_only=True, compare=False)
+
+    def __init_subclass__(cls) -> None:
+        if "op_name" in vars(cls):
+            _CLASSES[cls.op_name] = cls
+
+    def build(self, operands: Sequence[ir.Value], results: Sequence[ir.Type]) -> ir.Operation:
+        """Creates the op at the current insertion point."""
+        return ir.Operation.create(
+            self.op_name, results, operands, write_fields(self), loc=location(self.site)
+        )
+
+
+def is_ours(name: str) -> bool:
+    return name.startswith(("quantum.", "gradient."))
+
+
+def read(operation: ir.Operation) -> Op:
+    """The attributes of one of our ops."""
+    name, site = operation.name, site_of(operation)
+    if name not in _CLASSES:
+        raise IRError(f"there is no op '{name}'", site)
+    attributes = operation.attributes
+    try:
+        return read_fields(_CLASSES[name], [(n, attributes[n]) for n in attributes], site=site)
+    except IRError as error:
+        raise IRError(f"'{name}' {error}", site) from None
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise IRError(message)
+
+
+def location(site: str) -> ir.Location:
+    file, _, line = site.rpartition(":")
+    return ir.Location.file(file, int(line), 0) if file else ir.Location.unknown()
+
+
+def site_of(operation: ir.Operation) -> str:
+    where = operation.location
+    return f"{where.filename}:{where.start_line}" if isinstance(where, ir.FileLineColLoc) else ""
+
+
+def state_type() -> ir.Type:
+    return ir.OpaqueType.get("quantum", "state")
+
+
+def index_type() -> ir.Type:
+    """The type of the runtime's handles, tickets and bits."""
+    return ir.RankedTensorType.get([], ir.IntegerType.get_signless(64))
+
+
+def is_bank(value_type: ir.Type) -> bool:
+    return (
+        isinstance(value_type, ir.RankedTensorType)
+        and value_type.has_static_shape
+        and value_type.rank == 2
+        and str(value_type.element_type) in ("f64", "i64")
+    )
+
+
+def is_real(value_type: ir.Type) -> bool:
+    return isinstance(value_type.element_type, ir.F64Type)

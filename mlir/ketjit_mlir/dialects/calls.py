@@ -1,0 +1,82 @@
+"""The ops that run a circuit: `quantum.execute` and the `gradient` dialect.
+
+All have one signature, in which only an op that pulls has cotangents and gradients:
+
+    (key, ticket, arguments..., cotangents...) -> (ticket, results..., gradients...)
+
+The arguments include `order` sets of directions. Gradients are those of the circuit's banks if it is
+flat (see `circuits.is_flat`), and otherwise the results of `replay`, a function of the runtime's
+handle and the arguments.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ketjit_mlir.dialects.attributes import Symbol
+from ketjit_mlir.dialects.base import Op, require
+
+
+@dataclass(frozen=True)
+class Call(Op):
+    circuit: Symbol
+    order: int = 0
+    pull: bool = False
+    replay: Symbol | None = None
+    keep: bool = False  # Whether a later op pulls through the same run.
+
+    def verify(self) -> None:
+        require(self.order >= 0 and 1 <= self.order + self.pull <= 2, "needs an order of 1 or 2")
+        require(self.pull or self.replay is None, "has a replay, but does not pull")
+
+
+@dataclass(frozen=True)
+class Execute(Call):
+    op_name = "quantum.execute"
+
+    def verify(self) -> None:
+        require(not (self.order or self.pull or self.replay), "takes no derivative")
+
+
+@dataclass(frozen=True)
+class Adjoint(Call):
+    op_name = "gradient.adjoint"
+    method: ClassVar[str] = "adjoint"
+
+
+@dataclass(frozen=True)
+class ParameterShift(Call):
+    op_name = "gradient.parameter_shift"
+    method: ClassVar[str] = "parameter-shift"
+
+
+@dataclass(frozen=True)
+class FiniteDifference(Call):
+    op_name = "gradient.finite_diff"
+    method: ClassVar[str] = "finite-diff"
+    step: float = 0.0
+
+    def verify(self) -> None:
+        super().verify()
+        require(0 < self.step < math.inf, "needs a positive step")
+
+
+# The ops that the runtime can execute. A method's position is its number in the runtime's calls.
+METHODS = (Adjoint, ParameterShift, FiniteDifference)
+
+
+@dataclass(frozen=True)
+class Derivative(Call):
+    """A request, which the gradient pass turns into one of `METHODS`. A step of 0 leaves it open."""
+
+    op_name = "gradient.derivative"
+    method: str = "best"
+    step: float = 0.0
+
+    def verify(self) -> None:
+        super().verify()
+        known = ["best", *(op.method for op in METHODS)]
+        require(self.method in known, f"has the method '{self.method}', which is none of {known}")
+        require(0 <= self.step < math.inf, "needs a positive step")

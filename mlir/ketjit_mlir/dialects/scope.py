@@ -1,0 +1,60 @@
+"""What an instruction can see: the device, and the banks of the latest `quantum.bind`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ketjit_mlir.dialects.attributes import Integer, Ref
+from ketjit_mlir.dialects.base import require
+from ketjit_mlir.errors import IRError
+
+
+@dataclass(frozen=True)
+class Device:
+    """Where a circuit runs: the attribute `quantum.device` of its function."""
+
+    wires: int
+    labels: tuple[int, ...] = ()  # What computed wires call each wire, if not 0, 1, ...
+    mixed: bool = False
+    single: bool = False
+    number: int = 0  # 0 for the built-in simulators.
+    shots: int = 0
+    one_branch: bool = False
+
+    def verify(self) -> None:
+        require(min(self.wires, self.shots, self.number) >= 0, "has a negative size")
+        require(len(self.labels) in (0, self.wires), "needs one label for each wire, or none")
+
+
+@dataclass(frozen=True)
+class Scope:
+    device: Device
+    banks: Sequence[tuple[bool, int]]  # Whether each holds reals, and its size.
+    iterations: int = 1  # Of all the enclosing `scf.for` loops together.
+
+    def check_ref(self, ref: Ref, size: int = 1, real: bool = True) -> None:
+        if not 0 <= ref.bank < len(self.banks):
+            raise IRError(f"reads bank {ref.bank}, but the banks are 0 to {len(self.banks) - 1}")
+        holds_reals, available = self.banks[ref.bank]
+        end = ref.offset + ref.stride * max(self.iterations - 1, 0) + size
+        if holds_reals != real:
+            raise IRError(f"needs {'reals' if real else 'integers'} in bank {ref.bank}")
+        if ref.offset < 0 or ref.stride < 0 or end > available:
+            raise IRError(f"reads outside bank {ref.bank}, which has {available} elements")
+
+    def check_integers(self, values: Iterable[Integer], limit: int, what: str) -> None:
+        for value in values:
+            if isinstance(value, Ref):
+                self.check_ref(value, real=False)
+            elif not 0 <= value < limit:
+                raise IRError(f"has the {what} {value}, outside 0 to {limit - 1}")
+
+    def check_wires(self, wires: Sequence[Integer]) -> None:
+        self.check_integers(wires, self.device.wires, "wire")
+        literal = [wire for wire in wires if not isinstance(wire, Ref)]
+        require(len(set(literal)) == len(literal), "repeats a wire")
+
+    def check_controls(self, controls: Sequence[Integer], values: Sequence[Integer]) -> None:
+        require(len(values) == len(controls), "needs one value for each control")
+        self.check_integers(values, 2, "control value")

@@ -1,0 +1,15 @@
+"""The passes, and the order in which they run."""
+
+from __future__ import annotations
+
+from ketjit_mlir.passes.base import Pass
+from ketjit_mlir.passes.cancel_inverses import CancelInverses
+from ketjit_mlir.passes.drop_identities import DropIdentities
+from ketjit_mlir.passes.gradient import Gradient
+from ketjit_mlir.passes.light_cone import LightCone
+from ketjit_mlir.passes.lower import Lower
+from ketjit_mlir.passes.merge_rotations import MergeRotations
+
+OPTIMISATIONS: tuple[Pass, ...] = (CancelInverses(), MergeRotations(), DropIdentities(), LightCone())
+LOWERING: tuple[Pass, ...] = (Gradient(), Lower())
+PASSES = {item.name: item for item in OPTIMISATIONS + LOWERING}

@@ -1,0 +1,94 @@
+"""Chooses how each derivative is computed, and refuses those that the method cannot give."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+
+from jaxlib.mlir import ir
+
+from ketjit_mlir import circuits
+from ketjit_mlir.dialects import calls
+from ketjit_mlir.dialects.base import read
+from ketjit_mlir.dialects.quantum import Bind, Gate
+from ketjit_mlir.dialects.readouts import State
+from ketjit_mlir.dialects.scope import Device
+from ketjit_mlir.errors import NoDerivativeError
+from ketjit_mlir.passes.base import Pass
+
+
+@dataclass(frozen=True)
+class Gradient(Pass):
+    def apply(self, module: ir.Module) -> None:
+        functions = circuits.circuits(module)
+        for op in circuits.calls_in(module):
+            request = read(op)
+            if isinstance(request, calls.Derivative):
+                chosen = _choose(request, functions[request.circuit])
+                with ir.InsertionPoint(op):
+                    new = chosen.build(list(op.operands), list(op.results.types))
+                circuits.replace(op, list(new.results))
+
+
+def _choose(request: calls.Derivative, circuit: ir.Operation) -> calls.Call:
+    device = circuits.device_of(circuit)
+    exact = not (device.shots or device.number)
+    method = request.method
+    if method == "best":
+        method = "adjoint" if exact else "parameter-shift"
+    _check_readouts(circuit, method, request.site)
+    if device.one_branch:
+        raise NoDerivativeError(
+            "this QNode follows one random branch of its mid-circuit measurements, which has no "
+            "derivative. Return statistics such as qml.expval, not a raw outcome or the state, "
+            "and do not ask for mcm_method='single-branch-statistics'.",
+            request.site,
+        )
+    if method == "adjoint" and not exact:
+        reason = "with shots" if device.shots else "on a device that is not built in"
+        raise NoDerivativeError(
+            f"the adjoint method cannot work {reason}. Use diff_method='parameter-shift'.",
+            request.site,
+        )
+    if not exact:
+        _check_gates(circuit)
+    fields = {field.name: getattr(request, field.name) for field in dataclasses.fields(calls.Call)}
+    if method == "finite-diff":
+        step = request.step or _default_step(device, request.order + request.pull)
+        return calls.FiniteDifference(**fields, step=step)
+    return calls.Adjoint(**fields) if method == "adjoint" else calls.ParameterShift(**fields)
+
+
+def _default_step(device: Device, order: int) -> float:
+    """Balances the error of a central difference against that of the values."""
+    noise = device.shots**-0.5 if device.shots else 1e-7 if device.single else 1e-16
+    return float(f"{noise ** (1 / (order + 2)):.1g}")
+
+
+def _check_readouts(circuit: ir.Operation, method: str, site: str) -> None:
+    for readout in circuits.readouts_of(circuit):
+        if readout.is_random:
+            raise NoDerivativeError(
+                "samples have no derivative. Measure qml.expval or qml.probs instead.", site
+            )
+        if isinstance(readout, State) and method == "parameter-shift":
+            raise NoDerivativeError(
+                "the parameter-shift rule does not hold for qml.state. Use diff_method='adjoint' "
+                "or 'finite-diff', or measure qml.density_matrix.",
+                site,
+            )
+
+
+def _check_gates(circuit: ir.Operation) -> None:
+    active: tuple[int, ...] = ()
+    for op in circuits.whole_chain(circuits.body(circuit)):
+        item = None if op.name in circuits.CONTROL_FLOW else read(op)
+        if isinstance(item, Bind):
+            active = item.active
+        elif isinstance(item, Gate) and not item.info.has_angle:
+            if any(ref.bank in active for ref in item.params):
+                raise NoDerivativeError(
+                    f"the entries of {item.name} have no shift rule, so they cannot be "
+                    "differentiated with shots or on a device that is not built in.",
+                    item.site,
+                )

@@ -1,0 +1,178 @@
+"""Turns circuits and the ops that run them into StableHLO with calls to the runtime."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import func, stablehlo
+
+from ketjit_mlir import circuits
+from ketjit_mlir.dialects import calls
+from ketjit_mlir.dialects.base import index_type, read
+from ketjit_mlir.dialects.quantum import Bind, Measure
+from ketjit_mlir.errors import IRError
+from ketjit_mlir.passes.base import Pass
+from ketjit_mlir.passes.tables import Table, runtime_call
+
+
+@dataclass(frozen=True)
+class Lower(Pass):
+    def apply(self, module: ir.Module) -> None:
+        functions = circuits.circuits(module)
+        flat = {name for name, circuit in functions.items() if circuits.is_flat(circuit)}
+        for op in circuits.calls_in(module):
+            call = read(op)
+            assert isinstance(call, calls.Call)
+            if isinstance(call, calls.Derivative):
+                raise IRError(f"'{op.name}' needs the gradient pass before lowering", call.site)
+            lower = _call_flat if call.circuit in flat else _call_in_session
+            with ir.InsertionPoint(op), op.location:
+                circuits.replace(op, lower(op, call, functions[call.circuit]))
+        for name, circuit in functions.items():
+            if name in flat:
+                circuit.erase()
+            else:
+                _lower_circuit(circuit)
+
+
+def _setup(call: calls.Call, circuit: ir.Operation) -> dict[str, Any]:
+    setup = dict(vars(circuits.device_of(circuit)))
+    setup["device"] = setup.pop("number")
+    setup["method"] = 0 if isinstance(call, calls.Execute) else calls.METHODS.index(type(call))
+    return {**setup, "step": getattr(call, "step", 0.0), "order": call.order, "pull": call.pull}
+
+
+def _call_flat(op: ir.Operation, call: calls.Call, circuit: ir.Operation) -> list[ir.Value]:
+    bind, *instructions = circuits.chain(circuits.body(circuit))
+    table = Table(instructions)
+    key, ticket, *rest = op.operands
+    constants = stablehlo.constant(circuits.constant(bind.operands[1]))
+    return runtime_call(
+        "execute",
+        [key, ticket, table.constant(), constants, *rest],
+        list(op.results.types),
+        sites=table.sites,
+        banks=_read_bind(bind).banks + 1,
+        readouts=len(circuits.readouts_of(circuit)),
+        keep=call.keep,
+        **_setup(call, circuit),
+    )
+
+
+def _call_in_session(op: ir.Operation, call: calls.Call, circuit: ir.Operation) -> list[ir.Value]:
+    """Runs the circuit, or its replay, for as long as the runtime asks."""
+    index = index_type()
+    key, ticket, *rest = op.operands
+    count = len(circuits.body(circuit).arguments) - 1
+    arguments, cotangents = rest[:count], rest[count:]
+    types, readouts = list(op.results.types)[1:], len(circuits.readouts_of(circuit))
+    result_types, total_types = types[:readouts], types[readouts:]
+
+    start = runtime_call("open", [key, *cotangents], [index, index], **_setup(call, circuit))
+    carried = [index, index, *total_types]
+    loop = stablehlo.WhileOp(carried, [*start, *map(_zeros, total_types)])
+    condition, body = (region.blocks.append(*carried) for region in loop.regions)
+    with ir.InsertionPoint(condition):
+        stablehlo.return_([_compare(condition.arguments[1], "NE", 0)])
+    with ir.InsertionPoint(body):
+        handle, action, *totals = body.arguments
+        if call.replay is None:
+            step = list(func.CallOp([index], call.circuit, [handle, *arguments]).results)
+        else:
+            choice = stablehlo.IfOp([index, *total_types], _compare(action, "EQ", 1))
+            with ir.InsertionPoint(choice.true_branch.blocks.append()):
+                ran = func.CallOp([index], call.circuit, [handle, *arguments]).result
+                stablehlo.return_([ran, *totals])
+            with ir.InsertionPoint(choice.false_branch.blocks.append()):
+                parts = func.CallOp(total_types, call.replay, [handle, *arguments]).results
+                stablehlo.return_([handle, *map(stablehlo.add, totals, parts)])
+            step = list(choice.results)
+        stablehlo.return_([*runtime_call("advance", step, [index, index]), *step[1:]])
+    handle, _, *totals = loop.results
+    return [ticket, *runtime_call("close", [handle], result_types), *totals]
+
+
+def _zeros(tensor: ir.Type) -> ir.Value:
+    element = tensor.element_type
+    if isinstance(element, ir.ComplexType):
+        part = _zeros(ir.RankedTensorType.get(tensor.shape, element.element_type))
+        return stablehlo.complex(part, part)
+    zero = ir.FloatAttr.get(element, 0.0)
+    return stablehlo.constant(ir.DenseElementsAttr.get_splat(tensor, zero))
+
+
+def _compare(value: ir.Value, direction: str, number: int) -> ir.Value:
+    other = stablehlo.constant(ir.DenseElementsAttr.get(np.array(number, np.int64)))
+    return stablehlo.compare(value, other, stablehlo.ComparisonDirectionAttr.get(direction))
+
+
+def _read_bind(op: ir.Operation) -> Bind:
+    bind = read(op)
+    assert isinstance(bind, Bind)
+    return bind
+
+
+def _lower_circuit(circuit: ir.Operation) -> None:
+    """The state becomes the runtime's handle."""
+    block = circuits.body(circuit)
+    _lower_block(block)
+    block.arguments[0].set_type(index_type())
+    signature = ir.FunctionType.get(list(block.arguments.types), [index_type()])
+    circuit.attributes["function_type"] = ir.TypeAttr.get(signature)
+    del circuit.attributes[circuits.DEVICE]
+
+
+def _lower_block(block: ir.Block) -> None:
+    groups: list[list[ir.Operation]] = []
+    for op in circuits.chain(block):
+        if op.name in (Bind.op_name, "scf.while", "scf.if"):
+            groups.append([])
+        groups[-1].append(op)
+    for first, *rest in groups:
+        with ir.InsertionPoint((first, *rest)[-1]), first.location:
+            if first.name == Bind.op_name:
+                _record(first, rest)
+            else:
+                _lower_control_flow(first)
+
+
+def _record(op: ir.Operation, instructions: list[ir.Operation]) -> None:
+    bind, table, index = _read_bind(op), Table(instructions), index_type()
+    state, *banks = op.operands
+    state.set_type(index)
+    handle, bit = runtime_call(
+        "record",
+        [state, table.constant(), *banks],
+        [index, index],
+        sites=table.sites,
+        banks=bind.banks + 1,
+        active=tuple(int(bank + 1 in bind.active) for bank in range(bind.banks)),
+    )
+    *earlier, last = op, *instructions
+    circuits.replace(last, [handle, bit] if last.name == Measure.op_name else [handle])
+    for dead in reversed(earlier):
+        dead.erase()
+
+
+def _lower_control_flow(op: ir.Operation) -> None:
+    blocks = circuits.blocks(op)
+    types = [index_type(), *list(op.results.types)[1:]]
+    is_loop = op.name == "scf.while"
+    cast = (blocks[0].operations[-1] if is_loop else op).operands[0].owner
+    predicate = cast.operands[0]
+    new = stablehlo.WhileOp(types, list(op.operands)) if is_loop else stablehlo.IfOp(types, predicate)
+    for block, region in zip(blocks, new.regions):
+        _lower_block(block)
+        if is_loop:
+            block.arguments[0].set_type(types[0])
+        end = block.operations[-1].operation
+        with ir.InsertionPoint(end):
+            stablehlo.return_([predicate] if end.name == "scf.condition" else list(end.operands))
+        end.erase()
+        block.append_to(region)
+    circuits.replace(op, list(new.results))
+    if not list(cast.results[0].uses):
+        cast.operation.erase()
