@@ -1,0 +1,137 @@
+"""Starts the processes of one measurement, each under a time limit."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from setups import Case, Setup
+
+HERE = Path(__file__).resolve().parent
+BUILD = HERE.parent / "build" / "bench"
+
+# Each of these peers needs other versions of some package than ketjit does.
+REQUIREMENTS = {
+    "catalyst": ["pennylane-catalyst>=0.15,<0.16"],
+    "qsimcirq": ["qsimcirq", "pennylane>=0.45.1,<0.46", "jax>=0.10.2,<0.11"],
+}
+
+
+def own_environment(peer: str) -> str:
+    """The Python of the peer's environment under build/, which is made on first use."""
+    folder = BUILD / peer
+    python, ready = folder / "bin" / "python", folder / "ready"
+    if not ready.exists():
+        print(f"Installing {peer} in {folder}", flush=True)
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *REQUIREMENTS[peer]], check=True)
+        ready.touch()
+    return str(python)
+
+
+def available_cores() -> list[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def _variables(case: Case, setup: Setup, folder: Path) -> dict[str, str]:
+    variables = os.environ | {
+        "JAX_PLATFORMS": "cpu",
+        "JAX_ENABLE_COMPILATION_CACHE": str(case.cached),
+        "OMP_NUM_THREADS": str(setup.threads or case.cores or len(available_cores())),
+    }
+    # Without cached bytecode, every lazy import would count as compile time.
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)
+    if setup.contender in REQUIREMENTS:
+        variables.pop("PYTHONPATH", None)
+    if setup.contender == "ketjit-avx2":
+        variables["KETJIT_ISA"] = "avx2"
+    if case.cached:
+        variables["JAX_COMPILATION_CACHE_DIR"] = str(folder / "cache")
+        variables["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    return variables
+
+
+@contextlib.contextmanager
+def _running(command: list[str], **options: Any) -> Iterator[subprocess.Popen]:
+    # A group of its own lets a peer's compiler end together with it.
+    process = subprocess.Popen(command, process_group=0, **options)
+    try:
+        yield process
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _attempt(
+    python: str, case: Case, setup: Setup, job: dict[str, Any], limit: float, folder: Path
+) -> dict[str, Any]:
+    cores, share = available_cores(), case.cores or 0
+    with contextlib.ExitStack() as stack:
+        log = stack.enter_context((folder / "log").open("w"))
+        if case.busy:
+            spin = f"import os\nos.sched_setaffinity(0, {cores[:share]})\nwhile True: pass"
+            stack.enter_context(_running([sys.executable, "-c", spin]))
+        workers = []
+        for rank in range(case.processes):
+            own = {
+                "rank": rank,
+                "cores": cores[rank * share : (rank + 1) * share],
+                "output": str(folder / f"{rank}.json"),
+            }
+            command = [python, str(HERE / "worker.py"), json.dumps(job | own)]
+            variables = _variables(case, setup, folder)
+            workers.append(
+                stack.enter_context(
+                    _running(command, env=variables, cwd=folder, stdout=log, stderr=log)
+                )
+            )
+        deadline = time.monotonic() + limit
+        try:
+            codes = [worker.wait(max(deadline - time.monotonic(), 0)) for worker in workers]
+        except subprocess.TimeoutExpired:
+            return {"timeout": limit}
+    if any(codes):
+        output = (folder / "log").read_text(errors="replace")
+        (BUILD / "failure.log").write_text(output)
+        errors = [line for line in output.splitlines() if "Error" in line and line[0] != " "]
+        return {"error": errors[-1][:200] if errors else f"exit status {codes}"}
+    return json.loads((folder / "0.json").read_text())
+
+
+def measure(python: str, case: Case, setup: Setup, small: bool, patience: float) -> dict[str, Any]:
+    """The worker's record, or one that holds only `timeout`, `error` or `skipped`."""
+    needed = (case.cores or 0) * case.processes
+    if needed > len(available_cores()) or (needed and not hasattr(os, "sched_setaffinity")):
+        return {"skipped": f"needs to be pinned to {needed} cores"}
+    job = {
+        "case": case.name,
+        "setup": dataclasses.asdict(setup),
+        "size": case.size | case.small if small else case.size,
+        "steady": 0.02 if small else 0.6 * patience,
+        "port": _free_port() if case.processes > 1 else None,
+    }
+    BUILD.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        for _ in range(2 if case.cached else 1):
+            record = _attempt(python, case, setup, job, case.limit * patience, Path(folder))
+    return record

@@ -1,0 +1,82 @@
+"""Measures one contender on one case, in this process, and writes the record to a file."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import memory
+from cases import CASES
+from setups import Setup
+
+
+def fingerprint(answer: Any) -> list[float]:
+    """A few numbers that depend on every number of the answer."""
+    import jax
+    import numpy as np
+
+    numbers = []
+    for leaf in jax.tree.leaves(answer):
+        flat = np.asarray(leaf, float).ravel()
+        if flat.size > 1:
+            mixtures = np.random.default_rng(0).standard_normal((3, flat.size))
+            flat = mixtures @ flat / flat.size**0.5
+        numbers += flat.tolist()
+    return numbers
+
+
+def measure(job: dict[str, Any]) -> dict[str, Any]:
+    case, setup = CASES[job["case"]], Setup(**job["setup"])
+    if job["cores"]:
+        # Libraries size their thread pools when they load.
+        os.sched_setaffinity(0, job["cores"])
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    if case.processes > 1:
+        sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
+        from two_processes import join_on_loopback
+
+        join_on_loopback(job["rank"], case.processes, job["port"])
+    from contenders import prepare
+
+    events: list[str] = []
+    jax.monitoring.register_event_listener(lambda event, **_: events.append(event))
+    if case.warm:
+        jax.block_until_ready(prepare(case, setup, job["size"] | case.small).call())
+    program = prepare(case, setup, job["size"])
+
+    def timed() -> tuple[float, Any]:
+        start = time.perf_counter()
+        answer = jax.block_until_ready(program.call())
+        return time.perf_counter() - start, answer
+
+    idle = memory.resident()
+    events.clear()
+    first, answer = timed()
+    record: dict[str, Any] = {"first": first}
+    if not case.once:
+        times = [timed()[0]]
+        if case.processes > 1:
+            # The processes meet in every call, so all must make the same number of them.
+            times += [timed()[0] for _ in range(5)]
+        else:
+            while sum(times) < job["steady"] or (len(times) < 3 and sum(times) < 3 * job["steady"]):
+                times.append(timed()[0])
+                if len(times) == 2000:
+                    break
+        record |= {"run": min(times), "compile": max(first - min(times), 0), "calls": len(times)}
+    record["memory"] = memory.peak() - idle
+    if case.cached:
+        record["cache_hits"] = sum(event.endswith("/cache_hits") for event in events)
+        record["cache_misses"] = sum(event.endswith("/cache_misses") for event in events)
+    return record | program.facts() | {"answer": fingerprint(answer)}
+
+
+if __name__ == "__main__":
+    job = json.loads(sys.argv[1])
+    Path(job["output"]).write_text(json.dumps(measure(job)))
