@@ -1,0 +1,68 @@
+"""Loads ketjit's C++ runtime, and gives its calls to XLA."""
+
+from __future__ import annotations
+
+import operator
+import threading
+
+from ketjit_runtime._library import library
+
+__all__ = [
+    "available_bytes",
+    "instruction_set",
+    "live_sessions",
+    "register",
+    "release_caches",
+    "set_thread_count",
+    "thread_count",
+]
+
+_CALLS = ("execute", "open", "record", "advance", "gradient", "outcome", "close", "draw")
+_lock = threading.Lock()
+_registered = False
+
+
+def register() -> None:
+    """Makes the runtime's custom calls known to XLA's CPU back end. Later calls do nothing."""
+    import jax
+
+    global _registered
+    with _lock:
+        if _registered:
+            return
+        for call in _CALLS:
+            handler = jax.ffi.pycapsule(getattr(library(), f"ketjit_{call}"))
+            jax.ffi.register_ffi_target(f"ketjit_{call}", handler, platform="cpu")
+        _registered = True
+
+
+def instruction_set() -> str:
+    """The instruction set of the kernels in use."""
+    return library().ketjit_instruction_set().decode()
+
+
+def thread_count() -> int:
+    """How many threads a large simulation uses."""
+    return library().ketjit_thread_count()
+
+
+def set_thread_count(count: int) -> None:
+    """Sets how many threads a large simulation uses. 0 follows the process's CPU affinity."""
+    if not 0 <= operator.index(count) <= 4096:
+        raise ValueError(f"The thread count must be from 0 to 4096, and not {count}.")
+    library().ketjit_set_thread_count(count)
+
+
+def live_sessions() -> int:
+    """How many circuits have been opened and not closed."""
+    return library().ketjit_live_sessions()
+
+
+def release_caches() -> None:
+    """Frees the decoded tables, plans, states and buffers that are kept for later calls."""
+    library().ketjit_release_caches()
+
+
+def available_bytes() -> int:
+    """How much more memory the machine, its containers and `ulimit` let this process take."""
+    return int(library().ketjit_available_bytes())

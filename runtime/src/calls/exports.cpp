@@ -1,0 +1,80 @@
+// The library's symbols: XLA's handlers, and what the Python loader calls.
+#include <exception>
+#include <new>
+
+#include "calls/handlers.hpp"
+#include "calls/table_cache.hpp"
+#include "calls/tickets.hpp"
+#include "calls/xla.hpp"
+#include "support/interrupt.hpp"
+#include "support/memory.hpp"
+
+#define KETJIT_EXPORT extern "C" __attribute__((visibility("default")))
+
+namespace ketjit {
+namespace {
+
+void release_everything() {
+  release_tickets();
+  release_tables();
+  release_caches();
+}
+
+[[maybe_unused]] const bool kConnected = [] {
+  set_memory_reclaimer(release_everything);
+  set_interrupt_check(check_interrupt);
+  return true;
+}();
+
+XLA_FFI_Error* report(XLA_FFI_CallFrame* frame, XLA_FFI_Error_Code code, const char* message) {
+  try {
+    abandon_sessions(Call(frame).run());
+  } catch (const std::exception&) {
+    // The first failure is the one to report.
+  }
+  XLA_FFI_Error_Create_Args args{XLA_FFI_Error_Create_Args_STRUCT_SIZE, nullptr, message, code};
+  return frame->api->XLA_FFI_Error_Create(&args);
+}
+
+XLA_FFI_Error* handle(XLA_FFI_CallFrame* frame, void (*body)(const Call&)) {
+  if (frame->extension_start && frame->extension_start->type == XLA_FFI_Extension_Metadata) {
+    auto& metadata =
+        *reinterpret_cast<XLA_FFI_Metadata_Extension*>(frame->extension_start)->metadata;
+    metadata.api_version = {XLA_FFI_Api_Version_STRUCT_SIZE, nullptr, XLA_FFI_API_MAJOR,
+                            XLA_FFI_API_MINOR};
+    metadata.traits = 0;
+    metadata.state_type_id = XLA_FFI_UNKNOWN_TYPE_ID;
+    return nullptr;
+  }
+  try {
+    body(Call(frame));
+    return nullptr;
+  } catch (const std::bad_alloc&) {
+    return report(frame, XLA_FFI_Error_Code_RESOURCE_EXHAUSTED, "The circuit ran out of memory.");
+  } catch (const std::exception& error) {
+    return report(frame, XLA_FFI_Error_Code_INVALID_ARGUMENT, error.what());
+  }
+}
+
+}  // namespace
+
+#define KETJIT_HANDLER(name, body) \
+  KETJIT_EXPORT XLA_FFI_Error* name(XLA_FFI_CallFrame* frame) { return handle(frame, body); }
+
+KETJIT_HANDLER(ketjit_execute, execute)
+KETJIT_HANDLER(ketjit_open, open_session)
+KETJIT_HANDLER(ketjit_record, record)
+KETJIT_HANDLER(ketjit_advance, advance)
+KETJIT_HANDLER(ketjit_gradient, gradient)
+KETJIT_HANDLER(ketjit_outcome, outcome)
+KETJIT_HANDLER(ketjit_close, close_session)
+KETJIT_HANDLER(ketjit_draw, draw)
+
+KETJIT_EXPORT const char* ketjit_instruction_set() { return instruction_set(); }
+KETJIT_EXPORT int ketjit_thread_count() { return thread_count(); }
+KETJIT_EXPORT void ketjit_set_thread_count(int count) { set_thread_count(count); }
+KETJIT_EXPORT int64_t ketjit_live_sessions() { return live_sessions(); }
+KETJIT_EXPORT void ketjit_release_caches() { release_everything(); }
+KETJIT_EXPORT double ketjit_available_bytes() { return available_bytes(); }
+
+}  // namespace ketjit

@@ -1,0 +1,23 @@
+// The calls of doc/runtime.md.
+#pragma once
+
+#include "calls/call.hpp"
+
+namespace ketjit {
+
+void execute(const Call& call);
+
+void open_session(const Call& call);
+void record(const Call& call);
+void advance(const Call& call);
+void gradient(const Call& call);
+void outcome(const Call& call);
+void close_session(const Call& call);
+
+void draw(const Call& call);
+
+int64_t live_sessions();
+// Frees the sessions of a run that has failed.
+void abandon_sessions(Call::Run run);
+
+}  // namespace ketjit

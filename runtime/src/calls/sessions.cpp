@@ -1,0 +1,151 @@
+// Circuits that are recorded table by table.
+#include <map>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "calls/handlers.hpp"
+#include "support/error.hpp"
+#include "support/limits.hpp"
+#include "walk/walk.hpp"
+
+namespace ketjit {
+namespace {
+
+using Cotangents = std::vector<std::vector<double>>;
+
+struct Session {
+  Session(Call::Run run, Settings given, int64_t key, Cotangents copies)
+      : run(run),
+        settings(std::move(given)),
+        cotangents(std::move(copies)),
+        walk(settings, Random(key).fork(0),
+             Results(settings, {cotangents.begin(), cotangents.end()}, std::nullopt), true) {}
+
+  const Call::Run run;
+  const Settings settings;
+  const Cotangents cotangents;
+  std::mutex mutex;  // XLA may run the reads of a replay side by side.
+  bool failed = false;
+  Walk walk;
+};
+
+struct Registry {
+  std::mutex mutex;
+  std::map<int64_t, std::shared_ptr<Session>> sessions;
+  int64_t last_handle = 0;
+};
+
+// Never destroyed, since XLA's threads may outlive the interpreter.
+Registry& registry() {
+  static auto* const instance = new Registry;
+  return *instance;
+}
+
+// Calls `body` with the session that the first operand names.
+template <typename Body>
+void with_session(const Call& call, Body body) {
+  const int64_t handle = call.scalar_operand(0);
+  std::shared_ptr<Session> session;
+  {
+    const std::lock_guard lock(registry().mutex);
+    const auto found = registry().sessions.find(handle);
+    if (found != registry().sessions.end()) session = found->second;
+  }
+  if (!session) fail("The circuit is no longer open: an earlier part of this call has failed.");
+  const std::lock_guard lock(session->mutex);
+  if (std::exchange(session->failed, true)) fail("An earlier part of this circuit has failed.");
+  body(*session, handle);
+  session->failed = false;
+}
+
+const Path& replayed(const Session& session) {
+  if (session.walk.action() != Action::kReplay) malformed("a branch is read outside a replay");
+  return session.walk.path();
+}
+
+}  // namespace
+
+void open_session(const Call& call) {
+  Settings settings = call.settings();
+  check_feasible(settings);
+  int64_t &handle = call.scalar_result(0), &action = call.scalar_result(1);
+  Cotangents cotangents;
+  for (int64_t i = 1; i < call.operands(); ++i) {
+    const std::span<const double> given = call.operand(i, Type::kReal).all<const double>();
+    cotangents.emplace_back(given.begin(), given.end());
+  }
+  auto session = std::make_shared<Session>(call.run(), std::move(settings), call.scalar_operand(0),
+                                           std::move(cotangents));
+  action = static_cast<int64_t>(session->walk.action());
+  Registry& all = registry();
+  const std::lock_guard lock(all.mutex);
+  if (std::ssize(all.sessions) >= limits::kSessions) all.sessions.erase(all.sessions.begin());
+  handle = ++all.last_handle;
+  all.sessions.emplace(handle, std::move(session));
+}
+
+void record(const Call& call) {
+  with_session(call, [&](Session& session, int64_t handle) {
+    const Banks banks(call, 2, session.settings.order);
+    if (call.operands() != banks.end_operand()) malformed("there are too many banks");
+    for (const Buffer& buffer : banks.buffers()) {
+      if (buffer.size > 0 && buffer.rows != 1) malformed("a recorded bank has several rows");
+    }
+    std::vector<BankRow> rows = banks.row(0);
+    if (session.settings.pull) {
+      const std::span<const int64_t> active = call.integers("active");
+      if (active.size() + 1 != rows.size()) malformed("`active` does not match the banks");
+      for (size_t i = 1; i < rows.size(); ++i) rows[i].wanted = active[i - 1] != 0;
+    }
+    const Table table{call.operand(1, Type::kInt32).all<const int32_t>(), rows, call.text("sites")};
+    call.scalar_result(1) = session.walk.record(table);
+    call.scalar_result(0) = handle;
+  });
+}
+
+void advance(const Call& call) {
+  with_session(call, [&](Session& session, int64_t handle) {
+    call.scalar_result(1) = static_cast<int64_t>(session.walk.advance());
+    call.scalar_result(0) = handle;
+  });
+}
+
+void gradient(const Call& call) {
+  with_session(call, [&](Session& session, int64_t) {
+    const auto component = call.integer("component", 0, session.settings.components() - 1);
+    replayed(session).read_gradient(static_cast<int>(component), call.scalar_operand(1),
+                                    call.result(0, Type::kReal).all<double>());
+  });
+}
+
+void outcome(const Call& call) {
+  with_session(call, [&](Session& session, int64_t) {
+    call.scalar_result(0) = replayed(session).outcome(call.scalar_operand(1));
+  });
+}
+
+void close_session(const Call& call) {
+  with_session(call, [&](Session& session, int64_t handle) {
+    if (session.walk.action() != Action::kDone) malformed("an unfinished circuit is closed");
+    std::vector<std::span<double>> outputs;
+    for (int64_t i = 0; i < call.results(); ++i) {
+      outputs.push_back(call.result(i, Type::kReal).all<double>());
+    }
+    session.walk.results().copy_to(outputs);
+    const std::lock_guard lock(registry().mutex);
+    registry().sessions.erase(handle);
+  });
+}
+
+int64_t live_sessions() {
+  const std::lock_guard lock(registry().mutex);
+  return std::ssize(registry().sessions);
+}
+
+void abandon_sessions(Call::Run run) {
+  const std::lock_guard lock(registry().mutex);
+  std::erase_if(registry().sessions, [&](const auto& entry) { return entry.second->run == run; });
+}
+
+}  // namespace ketjit

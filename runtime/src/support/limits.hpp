@@ -1,0 +1,35 @@
+// Every limit of the runtime. doc/limits.md explains them to users.
+#pragma once
+
+#include <cstdint>
+
+namespace ketjit::limits {
+
+// Without a derivative, the tape is simulated and emptied whenever it has grown by so much.
+inline constexpr int64_t kFlushOperations = 1 << 17;
+inline constexpr int64_t kFlushReals = 1 << 21;
+
+// A tape that must be kept whole stops at this length.
+inline constexpr int64_t kOperations = 1 << 22;
+inline constexpr int64_t kReals = 1 << 28;
+
+inline constexpr int64_t kWires = 1 << 16;
+inline constexpr int64_t kReadouts = 1 << 20;
+inline constexpr int64_t kShots = int64_t{1} << 40;
+
+inline constexpr int64_t kBranches = 100'000;
+inline constexpr double kNegligibleBranch = 1e-22;
+
+// Postselection gives up after it has tried so many shots.
+inline constexpr double kAttempts = 1e18;
+
+inline constexpr double kNormTolerance = 1e-4;
+
+inline constexpr int64_t kCachedTables = 256;
+inline constexpr int64_t kCachedTableBytes = 64 << 20;
+inline constexpr int64_t kTickets = 64;
+inline constexpr int64_t kTicketBytes = 256 << 20;
+inline constexpr int64_t kSessions = 1024;
+inline constexpr int64_t kSeededRuns = 4096;
+
+}  // namespace ketjit::limits

@@ -1,0 +1,16 @@
+// Reads instruction tables, and trusts nothing in them.
+#pragma once
+
+#include "tape/recorder.hpp"
+#include "tape/settings.hpp"
+
+namespace ketjit {
+
+// Gives the table's instructions to the recorder. The slots from `first_slot` on are the table's
+// real banks, in order.
+void decode(const Table& table, int64_t first_slot, Recorder& recorder);
+
+// Whether the table ends in a measurement. It reads no bank.
+bool ends_in_measurement(const Table& table);
+
+}  // namespace ketjit
