@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -18,6 +19,8 @@ class Options:
     precision: str | None = None
     builtin_devices: bool = True
     autograph: bool = False
+    passes: tuple[Any, ...] | None = None
+    workspace: Path | None = None  # Where the IR after each pass is kept.
 
 
 # JAX keys its caches by this, so that a `jax.jit` helper is traced anew inside and outside `qjit`.

@@ -46,3 +46,13 @@ def located(message: str, site: str | None = None) -> str:
     """The message, led by the given site or by the user's current line."""
     site = user_site() if site is None else site
     return f"{site}: {message}" if site else message
+
+
+def traceback_site(error: BaseException) -> str:
+    """The user's innermost line in the traceback of an error."""
+    site, entry = "", error.__traceback__
+    while entry is not None:
+        if not _is_library(entry.tb_frame.f_globals.get("__name__", "")):
+            site = f"{os.path.basename(entry.tb_frame.f_code.co_filename)}:{entry.tb_lineno}"
+        entry = entry.tb_next
+    return site

@@ -111,7 +111,8 @@ class Gate(Instruction):
             valid = len(self.signs) == len(self.params) and set(self.signs) <= {1, -1}
             require(valid and info.has_angle, "needs a sign, 1 or -1, for each part of an angle")
         require(info.is_unitary or not (self.inverted or self.controls), "is not unitary")
-        require(info.kind is not Kind.CHANNEL or scope.device.mixed, "needs a density matrix")
+        pure = not (scope.device.mixed or scope.device.number)
+        require(not (pure and info.kind is Kind.CHANNEL), "needs a density matrix")
 
     def encode(self) -> list[int]:
         words = [GATE_IDS[self.name], int(self.inverted)]

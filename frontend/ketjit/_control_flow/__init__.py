@@ -1,0 +1,1 @@
+"""Loops, branches, measurements, `adjoint` and `ctrl`."""

@@ -1,0 +1,59 @@
+"""Takes the classical code out of a loop of known length whose body is one stretch of gates.
+
+All its angles and wires are computed beforehand, as arrays with a row for each iteration. The runtime
+then repeats the gates by itself, and JAX differentiates the angles as ordinary code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from ketjit import _jaxprs
+from ketjit._control_flow.bodies import Body, queue_marker
+from ketjit._staging.evaluator import Evaluator
+from ketjit._staging.nodes import Stretch
+from ketjit._staging.packing import pack
+
+# A longer loop runs step by step, in constant memory.
+_MOST_ELEMENTS = 1 << 20
+
+
+def hoist(body: Body, carry: Sequence[Any], trips: int) -> Sequence[Any] | None:
+    """Queues the loop and returns its last carry, if it can. The first carry counts the steps."""
+    stretch, *others = body.program.steps
+    if others or not isinstance(stretch, Stretch) or stretch.outcome or not 0 < trips < 2**31:
+        return None
+    tables = []
+
+    def iteration(*values: Any) -> list[Any]:
+        evaluator = Evaluator.called(body.program, [*body.consts, *values])
+        for eqn in body.program.jaxpr.eqns:
+            if eqn.effects:
+                evaluator.run(eqn)
+        table, banks = pack(evaluator, stretch, slack=1)
+        tables.append(table)
+        return [*map(evaluator.value, body.program.jaxpr.outvars), *banks]
+
+    jaxpr, consts = _jaxprs.trace(iteration, body.avals)
+    count = len(carry)
+    if trips * sum(atom.aval.size for atom in jaxpr.outvars[count:]) > _MOST_ELEMENTS:
+        return None
+
+    def step(values: Sequence[Any], _: None = None) -> Any:
+        outputs = _jaxprs.call(jaxpr, *consts, *values)
+        return outputs[:count], outputs[count:]
+
+    largest = max((var.aval.size for eqn in jaxpr.eqns for var in eqn.outvars), default=0)
+    independent = count == 1 and all(map(_jaxprs.is_vectorisable, jaxpr.eqns))
+    if independent and len(jaxpr.outvars) == count:
+        banks = []
+    elif independent and trips * largest <= 4 * _MOST_ELEMENTS:
+        banks = jax.vmap(lambda k: step([k])[1])(jnp.arange(trips, dtype=carry[0].dtype))
+    else:
+        carry, banks = jax.lax.scan(step, list(carry), None, trips)
+    queue_marker("for_loop", [body], lambda b: b.repeat(trips, tables[0], banks, body.facts))
+    return carry

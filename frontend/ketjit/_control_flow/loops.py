@@ -1,0 +1,201 @@
+"""`for_loop` and `while_loop`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ketjit import _jaxprs, _loops
+from ketjit._callbacks import debug_assert
+from ketjit._context import is_tracing
+from ketjit._control_flow.bodies import Body, flatten, queue_step, runs_in_python, strong, trace_body
+from ketjit._control_flow.hoisting import hoist
+from ketjit._control_flow.measure import as_bit
+from ketjit._errors import CompileError, located
+from ketjit._staging.nodes import Loop
+from ketjit._tracing.builder import is_traced
+from ketjit._wrappers import Function, require_callable, wraps
+
+
+def for_loop(
+    lower: Any, upper: Any, step: Any, *, progress: bool = False, allow_array_resizing: bool = False
+) -> Callable[[Function], Function]:
+    """Decorates `body(i, *carry)` as a loop over `range(lower, upper, step)`.
+
+    Calling the result with the first carry runs the loop, and returns the last carry. The bounds may
+    be traced. With `progress`, a bar shows how far the loop has come.
+    """
+    _refuse_resizing(allow_array_resizing)
+
+    def decorate(body: Function) -> Function:
+        require_callable("for_loop", body)
+
+        @wraps(body)
+        def loop(*carry: Any) -> Any:
+            bounds = [_bound(x) for x in (lower, upper, step)]
+            if not is_traced(bounds[2]) and bounds[2] == 0:
+                raise ValueError(located("for_loop: the step must not be zero."))
+            if _is_python(*bounds) or runs_in_python(*bounds):
+                result = _pack(carry)
+                for index in range(*bounds):
+                    result = body(index, *_unpack(result, len(carry)))
+                return result if carry else None
+            return _compile_for(body, carry, *bounds, progress=progress)
+
+        return loop
+
+    return decorate
+
+
+def while_loop(
+    condition: Function, allow_array_resizing: bool = False
+) -> Callable[[Function], Function]:
+    """Decorates `body(*carry)` as a loop that runs while `condition(*carry)` holds.
+
+    Calling the result with the first carry runs the loop, and returns the last carry.
+    """
+    _refuse_resizing(allow_array_resizing)
+    require_callable("while_loop", condition)
+
+    def decorate(body: Function) -> Function:
+        require_callable("while_loop", body)
+
+        @wraps(body)
+        def loop(*carry: Any) -> Any:
+            while not is_tracing() or runs_in_python():
+                holds = condition(*carry)
+                if is_traced(holds):
+                    break
+                if not holds:
+                    return _pack(carry)
+                carry = _unpack(body(*carry), len(carry))
+            return _pack(_compile("while_loop", condition, body, carry, None))
+
+        return loop
+
+    return decorate
+
+
+def _is_python(*values: Any) -> bool:
+    return not is_tracing() and not any(map(is_traced, values))
+
+
+def _refuse_resizing(allowed: bool) -> None:
+    if allowed is True:
+        raise CompileError(located("allow_array_resizing is not supported: shapes are static."))
+
+
+def _bound(value: Any) -> Any:
+    if is_traced(value) and not value.shape and not _jaxprs.is_inexact(value):
+        return value.astype(int)
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(located(f"for_loop: a bound must be an integer, not {value!r}.")) from None
+
+
+def _pack(carry: Sequence[Any]) -> Any:
+    """A carry as a body returns it."""
+    return tuple(carry) if len(carry) > 1 else carry[0] if carry else None
+
+
+def _unpack(result: Any, count: int) -> tuple[Any, ...]:
+    if count > 1 and (not isinstance(result, tuple | list) or len(result) != count):
+        raise CompileError(located(f"the loop carries {count} values, so its body must return {count}."))
+    return tuple(result) if count > 1 else (result,) * count
+
+
+def _compile_for(body: Function, carry: Any, lower: Any, upper: Any, step: Any, progress: bool) -> Any:
+    if is_traced(step):
+        debug_assert(step != 0, "the step of for_loop is zero")
+    if any(map(is_traced, (lower, upper, step))):
+        trips = jnp.where(step == 0, 0, -((lower - upper) // step))
+    else:
+        trips = len(range(lower, upper, step))
+
+    plain = not (is_traced(lower) or is_traced(step)) and (lower, step) == (0, 1)
+
+    def counted(count: Any, *state: Any) -> Any:
+        result = body(count if plain else lower + count * step, *state)
+        if not carry and result is not None and _holds_arrays(result):
+            raise CompileError(located("the body of for_loop returns a value, but was given no carry."))
+        return _pack([count + 1, *_unpack(result, len(carry))])
+
+    start = (np.zeros((), jax.dtypes.canonicalize_dtype(int)), *carry)
+    known = None if is_traced(trips) else trips
+    return _pack(_compile("for_loop", lambda count, *_: count < trips, counted, start, known)[1:])
+
+
+def _holds_arrays(result: Any) -> bool:
+    leaves = jax.tree.leaves(result, is_leaf=lambda x: hasattr(x, "wires"))
+    return not all(hasattr(leaf, "wires") for leaf in leaves)
+
+
+def _compile(
+    name: str, condition: Function, fn: Function, carry: Sequence[Any], trips: int | None
+) -> Sequence[Any]:
+    leaves, tree = flatten(tuple(carry), f"the carry of {name}")
+
+    def unflatten(values: Sequence[Any]) -> Any:
+        return tree.unflatten(map(as_bit, values))
+
+    def step(*values: Any) -> Any:
+        return _unpack(fn(*unflatten(values)), len(carry))
+
+    # A carry takes the type that holds both its first value and what the body makes of it.
+    while True:
+        body = trace_body(name, step, [jax.typeof(x) for x in leaves])
+        _check_carry(name, tree, leaves, body)
+        dtypes = [jnp.result_type(x, aval) for x, aval in zip(leaves, body.avals)]
+        same = all(x.dtype == dtype for x, dtype in zip(leaves, dtypes))
+        leaves = list(map(strong, leaves, dtypes))
+        if same:
+            break
+    body = body.cast(dtypes)
+
+    def test(*values: Any) -> Any:
+        return predicate(condition(*unflatten(values)), name)
+
+    if not body.operators:
+        return unflatten(_loops.repeat(test, body, leaves, trips))
+    hoisted = None if trips is None else hoist(body, leaves, trips)
+    if hoisted is not None:
+        return unflatten(hoisted)
+    tested = trace_body(f"the condition of {name}", test, body.avals)
+    if tested.operators:
+        raise CompileError(located(f"the condition of {name} cannot apply gates or measure."))
+    node = Loop(tested.program.jaxpr, body.program, trips)
+    outputs = node.bind([*tested.consts, *body.consts, *leaves], body.avals)
+    queue_step(name, node, [body])
+    return unflatten(outputs)
+
+
+def predicate(value: Any, name: str) -> Any:
+    value = jnp.asarray(value)
+    if value.size != 1:
+        raise TypeError(located(f"{name}: a condition must be one value, but has shape {value.shape}."))
+    return value.reshape(()).astype(bool)
+
+
+def _check_carry(name: str, tree: Any, leaves: Sequence[Any], body: Body) -> None:
+    hidden = name == "for_loop"  # Its first value counts the steps.
+    if body.tree != tree:
+        before, after = (t.children()[hidden:] for t in (tree, body.tree))
+        raise CompileError(
+            located(f"the carry of {name} has the structure {before}, but the body returns {after}.")
+        )
+    paths = [path for path, _ in jax.tree.leaves_with_path(tree.unflatten(leaves))]
+    for (first, *rest), leaf, aval in zip(paths, leaves, body.avals):
+        if leaf.shape != aval.shape:
+            place = f"{first.idx - hidden}{jax.tree_util.keystr(tuple(rest))}"
+            raise CompileError(
+                located(
+                    f"carry {place} of {name} has the shape {leaf.shape}, but the body returns "
+                    f"{aval.shape}. Give it its final shape from the start, and fill it with .at[].set."
+                )
+            )

@@ -1,0 +1,67 @@
+"""`measure`, and the bit that it returns."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import pennylane as qml
+
+from ketjit import _jax, _pennylane
+from ketjit._context import is_tracing
+from ketjit._errors import CompileError, located
+from ketjit._tracing.builder import Marker
+from ketjit._tracing.operators import new_outcome
+from ketjit._tracing.queue import current_target, pennylane_is_queuing
+
+
+class _Bit(_jax.Tracer):
+    """A traced bool that counts as 0 or 1 in arithmetic, as PennyLane's measurement values do.
+
+    For JAX's bools `a + b` is `a | b`, and for its integers `~a` is never false.
+    """
+
+    __slots__ = ()
+    __module__ = _jax.Tracer.__module__  # PennyLane tells an array's library by this.
+    __hash__ = object.__hash__
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    return lambda self, *others: getattr(self.astype(int), name)(*others)
+
+
+def _logic(name: str) -> Callable[..., Any]:
+    return lambda self, *others: as_bit(getattr(_jax.Tracer, name)(self, *others))
+
+
+for _name in "add radd sub rsub mul rmul neg pow rpow mod floordiv lshift rshift".split():
+    setattr(_Bit, f"__{_name}__", _arithmetic(f"__{_name}__"))
+for _name in "invert and rand or ror xor rxor eq ne lt le gt ge".split():
+    setattr(_Bit, f"__{_name}__", _logic(f"__{_name}__"))
+
+
+def as_bit(value: Any) -> Any:
+    """Gives a traced bool inside a QNode the arithmetic of a measured bit."""
+    plain = type(value) is _jax.Tracer and value.dtype == bool and not value.shape
+    return _jax.retype(value, _Bit) if plain and current_target() else value
+
+
+def measure(wires: Any, reset: bool = False, postselect: int | None = None) -> Any:
+    """Measures one wire in the middle of a circuit, and returns the bit.
+
+    With `reset` the wire is left in |0>. With `postselect` only runs with that outcome count.
+    """
+    if not is_tracing() or pennylane_is_queuing():
+        return _pennylane.plain_measure(wires, reset=reset, postselect=postselect)
+    if current_target() is None:
+        raise CompileError(located("measure is outside a QNode, where there is nothing to measure."))
+    labels = list(qml.wires.Wires(wires))
+    if len(labels) != 1:
+        raise ValueError(located(f"measure takes one wire, but was given {len(labels)}."))
+    if postselect not in (None, 0, 1):
+        raise ValueError(located(f"measure can postselect on 0 or 1, not on {postselect!r}."))
+    chosen = None if postselect is None else operator.index(postselect)
+    outcome, bit = new_outcome()
+    Marker("measure", labels, lambda b: b.measure(labels[0], bool(reset), chosen, outcome))
+    return as_bit(bit)

@@ -1,0 +1,100 @@
+"""`adjoint` and `ctrl`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+import pennylane as qml
+
+from ketjit import _pennylane
+from ketjit._errors import located, user_site
+from ketjit._tracing.builder import Marker, is_traced
+from ketjit._tracing.operators import Group
+from ketjit._tracing.queue import Entry, Queue, current_target, pennylane_calls_stay_plain
+from ketjit._wrappers import Function, wraps
+
+
+def adjoint(f: Any, lazy: bool = True) -> Any:
+    """The inverse of an operator, or a function that applies the inverse of what `f` applies.
+
+    The classical code of `f` runs forwards, so its loops may carry values and have traced lengths.
+    """
+
+    def invert(entries: list[Entry]) -> list[Any]:
+        with pennylane_calls_stay_plain():
+            if _has_markers(entries):
+                return [qml.ops.Adjoint(Group(entries))]
+            return [_pennylane.plain_adjoint(op, lazy) for op, _ in reversed(entries)]
+
+    return _modify("adjoint", f, invert)
+
+
+def ctrl(
+    f: Any,
+    control: Any,
+    control_values: Any = None,
+    work_wires: Any = None,
+    work_wire_type: str = "borrowed",
+) -> Any:
+    """An operator, or a function, that acts only where each control wire has its value (1 by default).
+
+    The wires and the values may be traced.
+    """
+    controls = list(qml.wires.Wires(control))
+    if control_values is None:
+        values = [True] * len(controls)
+    else:
+        listed = isinstance(control_values, list | tuple) or np.ndim(control_values)
+        values = list(control_values) if listed else [control_values]
+    if len(values) != len(controls):
+        message = f"ctrl has {len(controls)} control wires, but {len(values)} control values."
+        raise ValueError(located(message))
+
+    def control_all(entries: list[Entry]) -> list[Any]:
+        wires = [wire for op, _ in entries for wire in op.wires]
+        traced = any(map(is_traced, (*controls, *values, *wires)))
+        if traced or _has_markers(entries):
+            return [Group(entries, controls, values)]
+        bits = list(map(bool, values))
+        with pennylane_calls_stay_plain():
+            return [
+                _pennylane.plain_ctrl(op, controls, bits, work_wires, work_wire_type)
+                for op, _ in entries
+            ]
+
+    return _modify("ctrl", f, control_all)
+
+
+def _modify(name: str, f: Any, change: Callable[[list[Entry]], list[Any]]) -> Any:
+    if isinstance(f, qml.operation.Operator):
+        qml.QueuingManager.remove(f)
+        return change([Entry(f, user_site())])[0]
+    if not callable(f):
+        raise TypeError(located(f"{name} takes an operator or a function, not {type(f).__name__}."))
+    fn: Function = f
+
+    @wraps(fn)
+    def modified(*args: Any, **kwargs: Any) -> Any:
+        target = current_target()
+        with Queue(target) if target else qml.queuing.AnnotatedQueue() as queue:
+            fn(*args, **kwargs)
+        if any(isinstance(op, qml.measurements.MeasurementProcess) for op in queue.queue):
+            raise ValueError(located(f"a measurement such as qml.expval cannot be inside {name}."))
+        for leaf in jax.tree.leaves((args, kwargs), is_leaf=_is_operator):
+            if _is_operator(leaf):
+                qml.QueuingManager.remove(leaf)
+        ops = change(queue.operators() if target else [Entry(op, "") for op in queue.queue])
+        return ops[0] if len(ops) == 1 else ops
+
+    return modified
+
+
+def _is_operator(value: Any) -> bool:
+    return isinstance(value, qml.operation.Operator)
+
+
+def _has_markers(entries: list[Entry]) -> bool:
+    return any(isinstance(getattr(op, "base", op), Marker) for op, _ in entries)

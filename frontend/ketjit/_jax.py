@@ -1,0 +1,117 @@
+"""Every private name of JAX that ketjit uses."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+from jax._src import api_util, core, effects, linear_util, source_info_util
+from jax._src.interpreters import ad, mlir, partial_eval
+from jax._src.lib import xla_client
+from jaxlib.mlir import ir
+
+Tracer: Any = partial_eval.DynamicJaxprTracer
+convert_constvars_jaxpr = partial_eval.convert_constvars_jaxpr
+fallback_linearize_rule = ad.fallback_linearize_rule
+primitive_linearizations = ad.primitive_linearizations
+user_context = source_info_util.user_context
+
+source_info_util.register_exclusion(os.path.dirname(__file__) + os.sep)
+
+
+def enable_x64_unless_chosen() -> None:
+    if "JAX_ENABLE_X64" not in os.environ:
+        jax.config.update("jax_enable_x64", True)
+
+
+def trace_to_jaxpr(fn: Callable[..., Sequence[Any]], avals: Sequence[Any]) -> tuple[Any, list[Any]]:
+    info = api_util.debug_info("ketjit", fn, tuple(avals), {}).with_unknown_names()
+    wrapped = linear_util.wrap_init(fn, debug_info=info)
+    jaxpr, _, consts = partial_eval.trace_to_jaxpr_dynamic(wrapped, list(avals))
+    return jaxpr, consts
+
+
+def retype(tracer: Any, cls: Any) -> Any:
+    """The same traced value, as an instance of a subclass of `Tracer`."""
+    return cls(tracer._trace, tracer.aval, tracer.val, tracer._line_info, tracer.parent)
+
+
+def upstream_params(value: Any, primitive: Any) -> Iterator[dict[str, Any]]:
+    """The parameters of each equation of this primitive on which a value in tracing depends."""
+    pending, seen = [value], set()
+    while pending:
+        eqn = getattr(pending.pop(), "parent", None)
+        if eqn is not None and id(eqn) not in seen:
+            seen.add(id(eqn))
+            pending += eqn.in_tracers
+            if eqn.primitive is primitive:
+                yield eqn.params
+
+
+def allow_everywhere(effect: type) -> None:
+    effects.lowerable_effects.add_type(effect)
+    effects.control_flow_allowed_effects.add_type(effect)
+    effects.custom_derivatives_allowed_effects.add_type(effect)
+    effects.remat_allowed_effects.add_type(effect)
+
+
+def keep_inside_loops(primitive: Any) -> None:
+    """Stops the derivative of a `scan` from hoisting a primitive that has no operands."""
+
+    def rule(trace: Any, **params: Any) -> Any:
+        # Hoisting is partial evaluation, but so is linearization, which needs the value known.
+        frame: Any = sys._getframe()
+        while frame and frame.f_code.co_name not in ("_scan_known_hoisting", "linearize_from_jvp"):
+            frame = frame.f_back
+        if not frame or frame.f_code.co_name != "_scan_known_hoisting":
+            return trace.default_process_primitive(primitive, (), params)
+        aval, found = primitive.abstract_eval(**params)
+        tracer = partial_eval.JaxprTracer(trace, partial_eval.PartialVal.unknown(aval), None)
+        where = source_info_util.current()
+        tracer.recipe = partial_eval.new_eqn_recipe(trace, [], [tracer], primitive, params, found, where)
+        return tracer
+
+    partial_eval.custom_partial_eval_rules[primitive] = rule
+
+
+def with_module(ctx: Any, module: Any) -> Any:
+    """A lowering context that writes into another module."""
+    inner = dataclasses.replace(
+        ctx.module_context,
+        module=module,
+        ip=ir.InsertionPoint(module.body),
+        symbol_table=ir.SymbolTable(module.operation),
+        lowering_cache={},
+        cached_primitive_lowerings={},
+    )
+    return ctx.replace(module_context=inner)
+
+
+def lower_equation(ctx: Any, eqn: Any, inputs: Sequence[Any]) -> Sequence[Any]:
+    variables = [core.Var(atom.aval) for atom in eqn.invars]
+    outputs = [core.Var(var.aval) for var in eqn.outvars]
+    info = core.DebugInfo("ketjit", "circuit", None, None)
+    renamed = [eqn.replace(invars=variables, outvars=outputs)]
+    ordered = effects.ordered_effects.filter_in(eqn.effects)
+    results, _ = mlir.jaxpr_subcomp(
+        ctx.module_context,
+        core.Jaxpr((), variables, outputs, renamed, eqn.effects, info),
+        ctx.name_stack,
+        mlir.TokenSet.create(list(ordered)),
+        (),
+        *inputs,
+        dim_var_values=(),
+        const_lowering={},
+        outer_traceback=xla_client.Traceback(),
+    )
+    return results
+
+
+def lower_with_rules(traced: Any, rules: Any) -> Any:
+    """The module of a traced function, with other lowering rules for some primitives."""
+    parameters = mlir.LoweringParameters(override_lowering_rules=rules)
+    return traced.lower(_private_parameters=parameters).compiler_ir()

@@ -1,0 +1,126 @@
+"""Random keys. Each execution takes one as an operand, so that a recomputation repeats its samples.
+
+Keys are drawn at run time: a key made while tracing would be frozen into an enclosing `jax.jit`, and
+be shared by all the steps of a `jax.lax.scan`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend import core
+from jax.interpreters import batching, mlir
+from jaxlib.mlir.dialects import stablehlo
+
+import ketjit_runtime
+from ketjit import _jax, _jaxprs
+from ketjit._context import current_options
+
+
+class _Draw(core.Effect):
+    def __repr__(self) -> str:
+        return "Draw"
+
+
+DRAW = _Draw()
+_jax.allow_everywhere(_Draw)
+
+draw_p = core.Primitive("ketjit_draw")
+_sites: contextvars.ContextVar[Iterator[int] | None] = contextvars.ContextVar("sites", default=None)
+
+
+@contextlib.contextmanager
+def numbering_sites() -> Iterator[None]:
+    """Numbers the draws of one trace, so that seeded keys do not depend on XLA's schedule."""
+    token = _sites.set(itertools.count(1))
+    try:
+        yield
+    finally:
+        _sites.reset(token)
+
+
+def draw() -> Any:
+    """A fresh key."""
+    options, sites = current_options(), _sites.get()
+    return draw_p.bind(shape=(), seed=options and options.seed, site=next(sites) if sites else 0)
+
+
+def key_dtype() -> Any:
+    return jax.dtypes.canonicalize_dtype(np.int64)
+
+
+def derive(key: Any, number: Any, shape: tuple[int, ...] = ()) -> Any:
+    """Keys that are independent of those for any other number."""
+    stream = jax.random.fold_in(jax.random.key(key), number)
+    bits = jax.random.bits(stream, shape, f"uint{key.dtype.itemsize * 8}")
+    return jax.lax.bitcast_convert_type(bits, key.dtype)
+
+
+def call_with_key(jaxpr: core.Jaxpr, key: Any, args: Sequence[Any], consts: Any = ()) -> list[Any]:
+    """Evaluates the jaxpr with keys derived from this one in place of its draws."""
+    env = dict(zip((*jaxpr.constvars, *jaxpr.invars), (*consts, *args)))
+
+    def read(atom: Any) -> Any:
+        return atom.val if isinstance(atom, core.Literal) else env[atom]
+
+    for number, eqn in enumerate(jaxpr.eqns):
+        inputs = [read(atom) for atom in eqn.invars]
+        if eqn.primitive is draw_p:
+            outputs = [derive(key, number, eqn.params["shape"])]
+        elif DRAW in eqn.effects:
+            outputs = _enter(eqn, derive(key, number), inputs)
+        else:
+            outputs = _jaxprs.bind(eqn, inputs)
+        env.update(zip(eqn.outvars, outputs))
+    return [read(atom) for atom in jaxpr.outvars]
+
+
+def _enter(eqn: core.JaxprEqn, key: Any, inputs: list[Any]) -> Sequence[Any]:
+    def keyed(closed: core.ClosedJaxpr) -> Any:
+        return lambda key, *args: call_with_key(closed.jaxpr, key, args, closed.consts)
+
+    name, params = eqn.primitive.name, eqn.params
+    if name == "jit":
+        return keyed(params["jaxpr"])(key, *inputs)
+    if name == "cond":
+        return jax.lax.switch(inputs[0], list(map(keyed, params["branches"])), key, *inputs[1:])
+    if name == "scan":
+        first, count = params["num_consts"], params["num_carry"]
+
+        def step(carry: list[Any], row: Any) -> Any:
+            outputs = keyed(params["jaxpr"])(row[0], *inputs[:first], *carry, *row[1])
+            return outputs[:count], outputs[count:]
+
+        rows = derive(key, 0, (params["length"],)), inputs[first + count :]
+        carry, ys = jax.lax.scan(step, inputs[first : first + count], rows, reverse=params["reverse"])
+        return [*carry, *ys]
+    return _jaxprs.bind(eqn, inputs)
+
+
+def _lower(ctx: Any, *, shape: tuple[int, ...], seed: int | None, site: int) -> Any:
+    ketjit_runtime.register()
+    (aval,) = ctx.avals_out
+    call = jax.ffi.ffi_lowering("ketjit_draw", has_side_effect=True)
+    numbers = {"seeded": seed is not None, "seed": seed or 0, "site": site}
+    wide = ctx.replace(avals_out=[aval.update(dtype=np.dtype(np.int64))])
+    (keys,) = call(wide, **{name: np.int64(number) for name, number in numbers.items()})
+    return [stablehlo.convert(mlir.aval_to_ir_type(ctx.module_context, aval), keys)]
+
+
+def _batch(axis: Any, values: Any, axes: Any, *, shape: tuple[int, ...], **params: Any) -> Any:
+    return draw_p.bind(shape=(axis.size, *shape), **params), 0
+
+
+draw_p.def_impl(lambda **params: jax.jit(lambda: draw_p.bind(**params))())
+draw_p.def_effectful_abstract_eval(
+    lambda *, shape, **_: (jax.core.ShapedArray(shape, key_dtype()), {DRAW})
+)
+mlir.register_lowering(draw_p, _lower)
+batching.fancy_primitive_batchers[draw_p] = _batch
+_jax.keep_inside_loops(draw_p)

@@ -1,0 +1,1 @@
+"""From a traced QNode to a primitive, and from that to MLIR."""

@@ -1,0 +1,123 @@
+"""Writes a recorded circuit as a function of the `quantum` dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from jax.extend import core
+from jax.interpreters import mlir
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import arith, builtin, func, scf, stablehlo
+
+from ketjit import _jax, _jaxprs
+from ketjit._staging.interpreter import RECORDING, record_p
+from ketjit._staging.nodes import Repeat, Table
+from ketjit_mlir.dialects.base import index_type, state_type
+from ketjit_mlir.dialects.quantum import Bind, Instruction, Measure
+
+
+def emit_table(table: Table, bind: Bind, state: ir.Value, banks: Sequence[ir.Value]) -> Any:
+    """The results of the last op: the state, and the outcome if it measures."""
+    constants = stablehlo.constant(ir.DenseElementsAttr.get(table.constants[None]))
+    return _emit_items(table.items, bind.build([state, constants, *banks], [state_type()]).results)
+
+
+def _emit_items(items: Iterable[Instruction | Repeat], results: Any) -> Any:
+    types = [state_type()]
+    for item in items:
+        if isinstance(item, Repeat):
+            index = ir.IndexType.get()
+            bounds = [arith.constant(index, bound) for bound in (0, item.count, 1)]
+            loop = scf.ForOp(*bounds, [results[0]])
+            with ir.InsertionPoint(loop.body):
+                scf.yield_([_emit_items(item.items, loop.inner_iter_args)[0]])
+            results = loop.results
+        else:
+            outcome = [index_type()] if isinstance(item, Measure) else []
+            results = item.build([results[0]], types + outcome).results
+    return results
+
+
+def function(name: str, inputs: Sequence[ir.Type], results: Sequence[ir.Type]) -> Any:
+    op = func.FuncOp(name, (list(inputs), list(results)), visibility="private")
+    op.add_entry_block()
+    return op
+
+
+class Emitter:
+    """Lowers a jaxpr. JAX lowers every equation through which the state does not pass."""
+
+    def __init__(self, ctx: Any) -> None:
+        self._ctx = ctx
+
+    def types(self, avals: Iterable[Any]) -> list[ir.Type]:
+        return [mlir.aval_to_ir_type(self._ctx.module_context, aval) for aval in avals]
+
+    def emit(
+        self, closed: core.ClosedJaxpr, args: Sequence[ir.Value], active: Sequence[bool] = ()
+    ) -> list[ir.Value]:
+        """`active` tells which arguments have a derivative."""
+        jaxpr = closed.jaxpr
+        env = dict(zip(jaxpr.invars, args))
+        for var, value in zip(jaxpr.constvars, closed.consts):
+            env[var] = mlir.ir_constant(value, aval=var.aval)
+        live = {var for var, flag in zip(jaxpr.invars, active) if flag}
+
+        def read(atom: Any) -> ir.Value:
+            if isinstance(atom, core.Literal):
+                return mlir.ir_constant(atom.val, aval=atom.aval)
+            return env[atom]
+
+        for eqn in jaxpr.eqns:
+            inputs = list(map(read, eqn.invars))
+            flags = [isinstance(atom, core.Var) and atom in live for atom in eqn.invars]
+            if RECORDING not in eqn.effects:
+                outputs = _jax.lower_equation(self._ctx, eqn, inputs)
+            elif eqn.primitive is record_p:
+                outputs = self._record(eqn, inputs, flags)
+            elif eqn.primitive.name == "while":
+                outputs = self._loop(eqn, inputs, flags)
+            else:
+                outputs = self._branch(eqn.params["branches"], 0, inputs, flags[1:])
+            env.update(zip(eqn.outvars, outputs))
+            _jaxprs.spread_activity([eqn], live)
+        return list(map(read, jaxpr.outvars))
+
+    def _record(self, eqn: core.JaxprEqn, inputs: list[ir.Value], active: list[bool]) -> Any:
+        count = eqn.params["banks"]
+        bind = Bind(count, tuple(k for k in range(1, count + 1) if active[k]))
+        return emit_table(eqn.params["table"], bind, inputs[0], inputs[1:])
+
+    def _loop(self, eqn: core.JaxprEqn, inputs: list[ir.Value], active: list[bool]) -> Any:
+        test, body = eqn.params["cond_jaxpr"], eqn.params["body_jaxpr"]
+        first = eqn.params["cond_nconsts"]
+        start = first + eqn.params["body_nconsts"]
+        types = [value.type for value in inputs[start:]]
+        loop = scf.WhileOp(types, inputs[start:])
+        before, after = (region.blocks.append(*types) for region in loop.regions)
+        with ir.InsertionPoint(before):
+            (predicate,) = self.emit(test, [*inputs[:first], *before.arguments])
+            scf.condition(_as_bit(predicate), list(before.arguments))
+        with ir.InsertionPoint(after):
+            flags = _jaxprs.active_carry(body.jaxpr, active[first:])
+            scf.yield_(self.emit(body, [*inputs[first:start], *after.arguments], flags))
+        return loop.results
+
+    def _branch(self, cases: Any, number: int, inputs: list[ir.Value], active: list[bool]) -> Any:
+        if number == len(cases) - 1:
+            return self.emit(cases[number], inputs[1:], active)
+        constant = mlir.ir_constant(np.int32(number))
+        chosen = stablehlo.compare(inputs[0], constant, stablehlo.ComparisonDirectionAttr.get("EQ"))
+        types = [state_type(), *self.types(cases[0].out_avals[1:])]
+        choice = scf.IfOp(_as_bit(chosen), types, has_else=True)
+        with ir.InsertionPoint(choice.then_block):
+            scf.yield_(self.emit(cases[number], inputs[1:], active))
+        with ir.InsertionPoint(choice.else_block):
+            scf.yield_(list(self._branch(cases, number + 1, inputs, active)))
+        return choice.results
+
+
+def _as_bit(predicate: ir.Value) -> ir.Value:
+    return builtin.UnrealizedConversionCastOp([ir.IntegerType.get_signless(1)], [predicate]).result

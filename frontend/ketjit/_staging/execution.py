@@ -1,0 +1,79 @@
+"""Applies a traced QNode: its classical code in the caller's trace, and a primitive for each run."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend import core
+
+from ketjit import _keys
+from ketjit._staging.circuit import DynamicCircuit, FlatCircuit
+from ketjit._staging.evaluator import Evaluator, unavailable
+from ketjit._staging.interpreter import Walk
+from ketjit._staging.nodes import BatchIndex, Execution, Node, Program, Stretch, effects_of, node_p
+from ketjit._staging.packing import pack
+
+
+def apply_qnode(program: Program, args: Sequence[Any]) -> list[Any]:
+    eqns = program.jaxpr.eqns
+    outside, inside = _split_effects(program)
+    executed = 0
+
+    def execute(node: Node) -> Sequence[Any]:
+        nonlocal executed
+        if not isinstance(node, Execution):
+            return unavailable(node)
+        executed += 1
+        # A QNode may take several runs, but its prints belong to one.
+        run = functools.partial(_execute, node, evaluator, inside if executed == 1 else None)
+        return run(0) if node.batch is None else jax.vmap(run)(jnp.arange(node.batch))
+
+    evaluator = Evaluator(program, dict(zip(program.jaxpr.invars, args)), execute)
+    for place in outside:
+        evaluator.run(eqns[place])
+    return [evaluator.value(atom) for atom in program.jaxpr.outvars]
+
+
+def _split_effects(program: Program) -> tuple[list[int], list[int]]:
+    """The equations with effects that need nothing from within the circuit, and the others."""
+    outside: list[int] = []
+    inside: list[int] = []
+    within: set[core.Var] = set()
+    for place, eqn in enumerate(program.jaxpr.eqns if program.jaxpr.effects else ()):
+        if eqn.primitive is node_p:
+            dependent = not isinstance(eqn.params["node"], Execution)
+        else:
+            dependent = any(isinstance(atom, core.Var) and atom in within for atom in eqn.invars)
+        if dependent:
+            within.update(eqn.outvars)
+        if eqn.effects:
+            (inside if dependent else outside).append(place)
+    return outside, inside
+
+
+def _execute(node: Execution, outer: Evaluator, effects: list[int] | None, index: Any) -> list[Any]:
+    program, device = outer.program, node.settings.device
+    evaluator = Evaluator(program, dict(outer.values))
+    for place in program.places:
+        if isinstance(place, BatchIndex):
+            evaluator.define(place, [index])
+    random = device.shots or device.one_branch
+    key = _keys.draw() if random else np.zeros((), _keys.key_dtype())
+    first, *others = node.steps
+    if not others and not effects:
+        assert isinstance(first, Stretch)
+        table, banks = pack(evaluator, first)
+        return FlatCircuit(node.settings, node.sizes, table)(key, [bank[None] for bank in banks])
+
+    printed = [program.jaxpr.eqns[place] for place in effects or ()]
+    needed = [*map(program.equation, node.steps), *printed]
+    _, inputs = evaluator.missing(atom for eqn in needed for atom in eqn.invars)
+    found = frozenset().union(*map(effects_of, node.steps), *(eqn.effects for eqn in printed))
+    walk = Walk(program, node.steps, effects or (), inputs)
+    circuit = DynamicCircuit(node.settings, node.sizes, walk, found if effects is not None else frozenset())
+    return circuit(key, [evaluator.values[var] for var in inputs])

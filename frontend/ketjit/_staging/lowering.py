@@ -1,0 +1,94 @@
+"""Lowers one run of a circuit: builds a module, runs the passes, and joins it to JAX's module.
+
+Each lowering stands alone, so that any JAX transform may surround a compiled function.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from jax.extend import core
+from jax.interpreters import mlir
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import func
+
+import ketjit_runtime
+from ketjit import _jax
+from ketjit._errors import CompileError, DifferentiableCompileError
+from ketjit._intermediate import recorder
+from ketjit._staging.emitter import Emitter
+from ketjit_mlir.dialects.attributes import to_attribute
+from ketjit_mlir.dialects.base import FORMAT_VERSION
+from ketjit_mlir.dialects.calls import Call
+from ketjit_mlir.errors import IRError, NoDerivativeError
+from ketjit_mlir.passes import LOWERING
+from ketjit_mlir.verifier import verify
+
+if TYPE_CHECKING:
+    from ketjit._staging.circuit import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """An op that runs a circuit. `define` writes the functions that the op names."""
+
+    call: Call
+    define: Callable[[Emitter], None]
+    avals: Sequence[Any]
+    settings: Settings
+
+
+run_p = core.Primitive("ketjit_run")
+run_p.multiple_results = True
+run_p.def_abstract_eval(lambda *operands, run: run.avals)
+
+
+def _lower(ctx: Any, *operands: ir.Value, run: Run, passes: bool = True) -> Any:
+    ketjit_runtime.register()
+    ctx.module_context.context.allow_unregistered_dialects = True
+    ctx.module_context.add_keepalive(run.settings.registration)
+    module = ir.Module.create()
+    stamp(module)
+    emitter = Emitter(_jax.with_module(ctx, module))
+    types = emitter.types(ctx.avals_out)
+    with ir.InsertionPoint(module.body):
+        main = func.FuncOp("main", ([value.type for value in operands], types))
+        run.define(emitter)
+    with ir.InsertionPoint(main.add_entry_block()):
+        func.return_(list(run.call.build(list(main.arguments), types).results))
+    if passes:
+        _run_passes(module, run.settings)
+    outer = ctx.module_context
+    name = mlir.merge_mlir_modules(outer.module, "qnode", module, outer.symbol_table)
+    return func.CallOp(types, name, list(operands)).results
+
+
+def stamp(module: ir.Module) -> None:
+    module.operation.attributes["ketjit.version"] = to_attribute(FORMAT_VERSION)
+
+
+def _run_passes(module: ir.Module, settings: Settings) -> None:
+    save = recorder(settings.workspace, settings.name)
+    try:
+        save(module, "traced")
+        for item in settings.passes:
+            item.apply(module)
+            save(module, item.name)
+        # The frontend checks what users write, so this finds the faults of their passes.
+        verify(module)
+        for item in LOWERING:
+            item.apply(module)
+            save(module, item.name)
+    except NoDerivativeError as error:
+        raise DifferentiableCompileError(str(error)) from None
+    except IRError as error:
+        raise CompileError(str(error)) from None
+
+
+mlir.register_lowering(run_p, _lower)
+
+# The rule with which `QJIT.mlir` shows the same modules before their passes.
+WITHOUT_PASSES = ((run_p, functools.partial(_lower, passes=False)),)

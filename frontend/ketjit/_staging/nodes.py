@@ -1,0 +1,141 @@
+"""A traced circuit: a jaxpr of its classical code, and its quantum steps in their order.
+
+Each step is an equation of `node_p`. Only our own interpreters walk such a jaxpr: its order is that
+of the list of steps, so JAX's dead-code elimination and transforms must never see it.
+"""
+
+from __future__ import annotations
+
+import enum
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jax.extend import core
+
+from ketjit._staging.shapes import Shapes
+from ketjit_mlir.dialects.quantum import Instruction
+
+if TYPE_CHECKING:
+    from ketjit._staging.circuit import Settings
+
+node_p = core.Primitive("ketjit_node")
+node_p.multiple_results = True
+node_p.def_abstract_eval(lambda *inputs, node, avals: avals)
+
+
+class Form(enum.Enum):
+    """How an array enters a bank."""
+
+    REAL = enum.auto()
+    COMPLEX = enum.auto()
+    INTEGER = enum.auto()
+    BANK = enum.auto()  # It is a loop's bank already, and its strides need it to stay alone.
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """A loop that the runtime repeats by itself."""
+
+    count: int
+    items: tuple[Instruction | Repeat, ...]
+
+    def relocate(self, move: Any) -> Repeat:
+        return Repeat(self.count, tuple(item.relocate(move) for item in self.items))
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Instructions, with the constants in their bank 0."""
+
+    items: tuple[Instruction | Repeat, ...]
+    constants: np.ndarray
+
+
+@dataclass(eq=False)
+class Node:
+    random: bool = field(default=False, kw_only=True)  # Whether measurements decide its outputs.
+
+    def bind(self, inputs: Sequence[Any], avals: Sequence[Any] = ()) -> list[Any]:
+        return list(node_p.bind(*inputs, node=self, avals=tuple(avals)))
+
+
+@dataclass(eq=False)
+class Outcome(Node):
+    """Gives the bit of the measurement that ends some stretch."""
+
+
+@dataclass(eq=False)
+class BatchIndex(Node):
+    """Gives the element of PennyLane's parameter broadcasting that is being run."""
+
+
+@dataclass(eq=False)
+class Stretch(Node):
+    """A straight piece of circuit. Bank k of its table is input k - 1, in its form."""
+
+    table: Table
+    forms: list[Form]
+    outcome: Outcome | None = None
+
+
+@dataclass(eq=False)
+class Loop(Node):
+    """Its inputs are the constants of the test, those of the body, and the carry."""
+
+    test: core.Jaxpr
+    body: Program
+    trips: int | None
+
+
+@dataclass(eq=False)
+class Branch(Node):
+    """Its inputs are the number of the case, then the arguments of each case in turn."""
+
+    cases: list[Program]
+
+
+@dataclass(eq=False)
+class Execution(Node):
+    """Runs the steps on a device, and gives a vector for each readout."""
+
+    steps: list[Node]
+    settings: Settings
+    sizes: list[int]
+    batch: int | None
+
+
+@dataclass(eq=False)
+class Program:
+    jaxpr: core.Jaxpr
+    steps: list[Node] = field(default_factory=list)
+
+    @functools.cached_property
+    def places(self) -> dict[Any, int]:
+        """The position of the equation of each node, and of the one that defines each variable."""
+        places: dict[Any, int] = {}
+        for place, eqn in enumerate(self.jaxpr.eqns):
+            places.update(dict.fromkeys(eqn.outvars, place))
+            if eqn.primitive is node_p:
+                places[eqn.params["node"]] = place
+        return places
+
+    @functools.cached_property
+    def shapes(self) -> Shapes:
+        return Shapes(self.jaxpr)
+
+    def equation(self, node: Node) -> core.JaxprEqn:
+        return self.jaxpr.eqns[self.places[node]]
+
+
+def effects_of(node: Node) -> frozenset[Any]:
+    """The effects of the classical code inside a loop or a branch."""
+    if isinstance(node, Loop):
+        programs, found = [node.body], frozenset(node.test.effects)
+    else:
+        programs, found = getattr(node, "cases", []), frozenset()
+    for program in programs:
+        found = found.union(program.jaxpr.effects, *map(effects_of, program.steps))
+    return found

@@ -1,0 +1,1 @@
+"""From PennyLane's operators and measurements to instructions."""

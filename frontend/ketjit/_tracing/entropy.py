@@ -1,0 +1,58 @@
+"""The von Neumann entropy, with derivatives that hold where eigenvalues repeat or vanish.
+
+JAX's own rule for `eigh` divides by the gaps between eigenvalues, which gives NaN for a maximally
+mixed state, and noise for one of low rank.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+
+def _floor(values: Any) -> Any:
+    """Eigenvalues below this are rounding errors."""
+    return 16 * values.shape[-1] ** 0.5 * jnp.finfo(values.dtype).eps
+
+
+def _safe(values: Any) -> Any:
+    return jnp.maximum(values, _floor(values))
+
+
+def _adjoint(matrix: Any) -> Any:
+    return jnp.swapaxes(matrix, -1, -2).conj()
+
+
+@jax.custom_jvp
+def von_neumann(density: Any) -> Any:
+    values = jnp.linalg.eigvalsh(density)
+    return -jnp.sum(jnp.maximum(values, 0) * jnp.log(_safe(values)), -1)
+
+
+@von_neumann.defjvp
+def _von_neumann_jvp(primals: Any, tangents: Any) -> Any:
+    (density,), (tangent,) = primals, tangents
+    slope = _logarithm(density) + jnp.eye(density.shape[-1], dtype=density.dtype)
+    return von_neumann(density), -jnp.sum(slope.conj() * tangent, (-1, -2)).real
+
+
+@jax.custom_jvp
+def _logarithm(density: Any) -> Any:
+    values, vectors = jnp.linalg.eigh(density)
+    return (vectors * jnp.log(_safe(values))[..., None, :]) @ _adjoint(vectors)
+
+
+@_logarithm.defjvp
+def _logarithm_jvp(primals: Any, tangents: Any) -> Any:
+    """The Daleckii-Krein formula. Where the rank stays the same, the floor cancels in the result."""
+    (density,), (tangent,) = primals, tangents
+    values, vectors = jnp.linalg.eigh(density)
+    a, b = _safe(values)[..., :, None], _safe(values)[..., None, :]
+    low, high = jnp.minimum(a, b), jnp.maximum(a, b)
+    ratio = (high - low) / low
+    slopes = jnp.where(ratio > 0, jnp.log1p(ratio) / jnp.where(ratio > 0, ratio, 1), 1) / low
+    slopes = jnp.where(high > _floor(values), slopes, 0)
+    change = vectors @ (slopes * (_adjoint(vectors) @ tangent @ vectors)) @ _adjoint(vectors)
+    return _logarithm(density), change

@@ -1,0 +1,134 @@
+"""Runs a tape: one execution for each basis that its measurements need, and for each shot count."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+import pennylane as qml
+
+import ketjit_runtime
+from ketjit import _pennylane
+from ketjit._errors import CompileError, located
+from ketjit._staging.circuit import Settings
+from ketjit._staging.nodes import Execution
+from ketjit._tracing import measurements
+from ketjit._tracing.builder import Builder, is_traced
+from ketjit._tracing.measurements import Measured
+from ketjit._tracing.operators import add_operators
+from ketjit._tracing.queue import Entry
+from ketjit._tracing.readouts import Readouts
+from ketjit._tracing.target import Target
+from ketjit_mlir.dialects.quantum import Check
+from ketjit_mlir.dialects.scope import Device
+
+_ONE_BRANCH = (
+    "this QNode follows one random branch of its mid-circuit measurements, which has no derivative. "
+    "Return statistics such as qml.expval, not a raw outcome or the state, and do not ask for "
+    "mcm_method='single-branch-statistics'."
+)
+
+
+@dataclass
+class Runner:
+    target: Target
+    settings: Settings
+    one_branch: bool
+    site_of: Callable[[Any], str]
+
+    def run(self, tape: Any, values: Sequence[Any] = ()) -> list[list[Any]]:
+        """For each shot count, the results of the measurements, and then the classical values."""
+        named = self.target.device.wires is not None
+        wires = list(self.target.indices) if named else _pennylane.wire_order(tape)
+        for wire in wires:
+            if not is_traced(wire):
+                self.target.index(wire, "", "")
+        return [self._run(tape, values, wires, shots) for shots in list(tape.shots) or [0]]
+
+    def _run(self, tape: Any, values: Sequence[Any], wires: list[Any], shots: int) -> list[Any]:
+        single_shots = qml.measurements.SampleMP, qml.measurements.CountsMP
+        rotates = any(m.obs is not None and isinstance(m, single_shots) for m in tape.measurements)
+        sites = [*map(self.site_of, tape.measurements), *[self.settings.site] * len(values)]
+        plans = [
+            measurements.plan(m, measurements.Context(self.target, wires, shots, rotates, site))
+            for m, site in zip(tape.measurements, sites)
+        ]
+        plans += map(measurements.plan_value, values)
+        results: dict[int, Any] = {}
+        for group in _share_bases(plans):
+            found = self._execute(tape, [(plans[k], sites[k]) for k in group], shots)
+            results.update(zip(group, found))
+        return [results[k] for k in range(len(plans))]
+
+    def _execute(self, tape: Any, plans: list[tuple[Measured, str]], shots: int) -> list[Any]:
+        builder = Builder(self.target, fresh=True)
+        add_operators(builder, (Entry(op, self.site_of(op)) for op in tape.operations))
+        rotations = {key: (ops, site) for plan, site in plans for key, ops in plan.rotations.items()}
+        add_operators(builder, (Entry(op, site) for ops, site in rotations.values() for op in ops))
+        rotated = list(dict.fromkeys(w for ops, _ in rotations.values() for op in ops for w in op.wires))
+        if len(rotated) > 1 and any(map(is_traced, rotated)):
+            builder.add(Check(builder.wires(rotated, "a measurement"), site=builder.site))
+
+        out = Readouts(builder)
+        results = []
+        for plan, builder.site in plans:
+            results.append(plan.read(out))
+        steps, facts = builder.finish(), builder.facts
+        settings = self._settings(shots, facts.random and (out.one_branch or self.one_branch), out)
+        sizes = [readout.size(settings.device) for readout in out.added]
+        _check_fits(sum(sizes) * (facts.batch or 1), builder.site)
+        batch = () if facts.batch is None else (facts.batch,)
+        real = jax.dtypes.canonicalize_dtype(np.float64)
+        avals = [jax.core.ShapedArray((*batch, size), real) for size in sizes]
+        out.results = Execution(steps, settings, sizes, facts.batch).bind([], avals)
+        return [result() for result in results]
+
+    def _settings(self, shots: int, one_branch: bool, out: Readouts) -> Settings:
+        target, registration = self.target, None
+        if not target.built_in:
+            from ketjit._devices import register
+
+            registration = register(target.device, list(target.indices))
+        device = Device(
+            wires=max(len(target.indices), 1),
+            labels=target.integer_labels(),
+            mixed=target.mixed,
+            single=target.single,
+            number=registration.number if registration else 0,
+            shots=shots,
+            one_branch=one_branch,
+        )
+        problem = self.settings.no_derivative or out.no_derivative or _ONE_BRANCH * one_branch
+        return dataclasses.replace(
+            self.settings, device=device, registration=registration, no_derivative=problem
+        )
+
+
+def _check_fits(reals: int, site: str) -> None:
+    needed = 8 * reals / 2**30
+    if needed > 1 / 16 and needed > (available := ketjit_runtime.available_bytes() / 2**30):
+        message = f"the results need {needed:.3g} GiB, but {available:.3g} GiB are available."
+        raise CompileError(located(message, site))
+
+
+def _share_bases(plans: Sequence[Measured]) -> list[list[int]]:
+    groups: list[list[int]] = []
+    bases: list[dict[Any, Any]] = []
+    for k, plan in enumerate(plans):
+        number = next((n for n, basis in enumerate(bases) if _agree(basis, plan.basis)), len(bases))
+        if number == len(bases):
+            groups.append([])
+            bases.append({})
+        groups[number].append(k)
+        bases[number].update(plan.basis)
+    return groups
+
+
+def _agree(first: dict[Any, Any], second: dict[Any, Any]) -> bool:
+    if any(map(is_traced, (*first, *second))):  # A traced wire may be any wire.
+        return not (first and second) or len({*first.values(), *second.values()}) == 1
+    return all(first.get(wire, key) == key for wire, key in second.items())

@@ -1,0 +1,314 @@
+"""Turns PennyLane's operators into gates of the table, decomposing them where needed."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pennylane as qml
+import scipy.sparse
+
+from ketjit._staging.nodes import Outcome
+from ketjit._tracing import matrices
+from ketjit._tracing.builder import Builder, Facts, Marker, as_array, is_traced
+from ketjit._tracing.queue import Entry, Queue, plain_pennylane
+from ketjit_mlir.dialects import quantum
+from ketjit_mlir.dialects.attributes import Integer, Ref
+from ketjit_mlir.gates import GATES, PAULI_LETTERS, Kind
+
+_IN_TABLE = {
+    getattr(qml, name): info
+    for name, info in GATES.items()
+    if info.matrix is not None and name != "Identity"
+}
+_DEEPEST = 150  # Decompositions that go on for longer go round in a circle.
+_MOST_DENSE_WIRES = 12
+
+
+@dataclass(frozen=True)
+class Modifiers:
+    """What the operators around this one do to it."""
+
+    inverted: bool = False
+    controls: tuple[Any, ...] = ()
+    values: tuple[Any, ...] = ()
+    depth: int = 0
+
+    def __bool__(self) -> bool:
+        return self.inverted or bool(self.controls)
+
+
+def add_operators(builder: Builder, entries: Iterable[Entry]) -> None:
+    with plain_pennylane():
+        for op, builder.site in entries:
+            add(op, builder, Modifiers())
+
+
+def gate(
+    builder: Builder,
+    mods: Modifiers,
+    name: str,
+    wires: Iterable[Any],
+    params: tuple[Ref, ...] = (),
+    digits: tuple[Integer, ...] = (),
+) -> None:
+    controls = builder.wires(mods.controls, f"a control of {name}")
+    values = tuple(v for value in mods.values for v in builder.integers(value))
+    places = builder.wires(wires, name)
+    if controls and (shared := {w for w in places if not isinstance(w, Ref)} & set(controls)):
+        label = list(builder.target.indices)[min(shared)]
+        raise builder.error(f"{name} has wire {label!r} both as a control and as a target.")
+    builder.add(
+        quantum.Gate(name, places, params, (), digits, mods.inverted, controls, values, site=builder.site)
+    )
+
+
+def add(op: Any, builder: Builder, mods: Modifiers) -> None:
+    info = _IN_TABLE.get(type(op))
+    if info is None:
+        if mods.depth > _DEEPEST:
+            raise builder.error(f"the decomposition of {op.name} never reaches a known gate.")
+        _add_other(op, builder, replace(mods, depth=mods.depth + 1))
+    else:
+        params = (_angle(builder, op.data[0]),) if info.kind is Kind.ROTATION else ()
+        gate(builder, mods, info.name, op.wires if info.wires else (), params)
+
+
+def _angle(builder: Builder, value: Any) -> Ref:
+    value = builder.row(value, 0)
+    if value.dtype.kind == "c" and (is_traced(value) or abs(value.imag) > 1e-12):
+        raise builder.error("an angle must be real, but this one is complex. Take its real part.")
+    return builder.real(value)
+
+
+def _add_all(ops: Iterable[Any], builder: Builder, mods: Modifiers) -> None:
+    ops = list(ops)
+    for op in reversed(ops) if mods.inverted else ops:
+        add(op, builder, mods)
+
+
+def _require_unitary(op: Any, builder: Builder, mods: Modifiers) -> None:
+    if mods:
+        raise builder.error(f"{op.name} is not unitary, so it cannot be inside adjoint or ctrl.")
+
+
+@functools.singledispatch
+def _add_other(op: Any, builder: Builder, mods: Modifiers) -> None:
+    if not isinstance(op, qml.operation.Operator):
+        raise builder.error(f"{op!r} is not an operator.")
+    if op.batch_size is not None and len(op.ndim_params) == len(op.data):
+        op = qml.ops.functions.bind_new_parameters(op, list(map(builder.row, op.data, op.ndim_params)))
+    if op.has_decomposition and not matrices.prefers_matrix(op):
+        try:
+            return _add_all(op.decomposition(), builder, mods)
+        except qml.exceptions.DecompositionUndefinedError:
+            pass
+        except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
+            if not op.has_matrix:
+                message = f"PennyLane cannot decompose {op.name} with traced parameters or wires."
+                raise builder.error(message) from error
+    _add_matrix(op, builder, mods)
+
+
+def _add_matrix(op: Any, builder: Builder, mods: Modifiers) -> None:
+    if not (op.has_matrix or op.has_sparse_matrix):
+        raise builder.error(f"{op.name} has no decomposition and no matrix, so it cannot be compiled.")
+    if len(op.wires) > _MOST_DENSE_WIRES:
+        raise builder.error(f"{op.name} has no decomposition, and too many wires for a matrix.")
+    matrix = builder.row(matrices.matrix_of(op), 2)
+    gate(builder, mods, "QubitUnitary", op.wires, (builder.complex(matrix),))
+
+
+@_add_other.register(qml.Barrier)
+@_add_other.register(qml.WireCut)
+@_add_other.register(qml.Snapshot)
+@_add_other.register(qml.Identity)
+def _nothing(op: Any, builder: Builder, mods: Modifiers) -> None:
+    for wire in op.wires:
+        gate(builder, Modifiers(), "Identity", [wire])
+
+
+@_add_other.register(qml.ops.Adjoint)
+def _adjoint(op: Any, builder: Builder, mods: Modifiers) -> None:
+    add(op.base, builder, replace(mods, inverted=not mods.inverted))
+
+
+@_add_other.register(qml.ops.Controlled)
+def _controlled(op: Any, builder: Builder, mods: Modifiers) -> None:
+    controls, values = (*mods.controls, *op.control_wires), (*mods.values, *op.control_values)
+    add(op.base, builder, replace(mods, controls=controls, values=values))
+
+
+@_add_other.register(qml.ops.Prod)
+def _product(op: Any, builder: Builder, mods: Modifiers) -> None:
+    _add_all(reversed(op.operands), builder, mods)
+
+
+@_add_other.register(qml.MultiRZ)
+@_add_other.register(qml.PauliRot)
+def _pauli_rotation(op: Any, builder: Builder, mods: Modifiers) -> None:
+    word = op.hyperparameters.get("pauli_word", "Z" * len(op.wires))
+    digits = tuple(map(PAULI_LETTERS.index, word))
+    name = "MultiRZ" if isinstance(op, qml.MultiRZ) else "PauliRot"
+    gate(builder, mods, name, op.wires, (_angle(builder, op.data[0]),), digits)
+
+
+@_add_other.register(qml.QubitUnitary)
+def _unitary(op: Any, builder: Builder, mods: Modifiers) -> None:
+    matrix = op.data[0].toarray() if scipy.sparse.issparse(op.data[0]) else op.data[0]
+    gate(builder, mods, "QubitUnitary", op.wires, (builder.complex(builder.row(matrix, 2)),))
+
+
+@_add_other.register(qml.DiagonalQubitUnitary)
+def _diagonal(op: Any, builder: Builder, mods: Modifiers) -> None:
+    entries = builder.complex(builder.row(op.data[0], 1))
+    gate(builder, mods, "DiagonalQubitUnitary", op.wires, (entries,))
+
+
+@_add_other.register(qml.BasisState)
+def _basis_state(op: Any, builder: Builder, mods: Modifiers) -> None:
+    gate(builder, mods, "BasisState", op.wires, digits=builder.integers(builder.row(op.data[0], 1)))
+
+
+@_add_other.register(qml.StatePrep)
+def _state_preparation(op: Any, builder: Builder, mods: Modifiers) -> None:
+    state = op.data[0].toarray()[0] if op.is_sparse else builder.row(op.data[0], 1)
+    if not mods and builder.are_fresh(op.wires):
+        gate(builder, mods, "StatePrep", op.wires, (builder.complex(state),))
+    else:
+        # On wires that may be in use, it is the unitary that PennyLane defines.
+        add(qml.MottonenStatePreparation(state, op.wires), builder, mods)
+
+
+@_add_other.register(qml.operation.Channel)
+@_add_other.register(qml.QubitDensityMatrix)
+def _channel(op: Any, builder: Builder, mods: Modifiers) -> None:
+    _require_unitary(op, builder, mods)
+    if builder.target.built_in and not builder.target.mixed:
+        raise builder.error(
+            f"{op.name} is a channel, which needs a density matrix, but "
+            f"{builder.target.device.name} has a state vector. Use the device 'default.mixed'."
+        )
+    entries = builder.complex(matrices.superoperator(op, builder))
+    gate(builder, mods, "QubitChannel", op.wires, (entries,))
+
+
+@_add_other.register(qml.ops.Pow)
+def _power(op: Any, builder: Builder, mods: Modifiers) -> None:
+    z = as_array(op.z)
+    if is_traced(z) or z.ndim or z != np.round(z):
+        return _add_other.dispatch(object)(op, builder, mods)
+    count = int(z.real)
+    if type(op.base) in _IN_TABLE and op.base.data:
+        return add(type(op.base)(count * as_array(op.base.data[0]), op.base.wires), builder, mods)
+    constant = not any(map(is_traced, op.data)) and op.base.has_matrix and len(op.wires) <= 6
+    if constant and (abs(count) > 8 or (count < 0 and not matrices.is_unitary(op.base))):
+        return _add_matrix(op, builder, mods)
+    _add_all([op.base] * abs(count), builder, replace(mods, inverted=mods.inverted != (count < 0)))
+
+
+@_add_other.register(qml.ops.Exp)
+def _exponential(op: Any, builder: Builder, mods: Modifiers) -> None:
+    rotations = matrices.pauli_rotations(op, builder)
+    if rotations is None:
+        return _add_matrix(op, builder, mods)
+    _add_all(rotations, builder, mods)
+
+
+@contextlib.contextmanager
+def _span(builder: Builder, mods: Modifiers) -> Iterator[None]:
+    """Leaves the modifiers to the runtime, which sees the gates of loops and branches."""
+    before, builder.facts = builder.facts, Facts()
+    builder.forget_freshness()
+    site = builder.site
+    if mods.controls:
+        values = tuple(v for value in mods.values for v in builder.integers(value))
+        builder.add(quantum.BeginControl(builder.wires(mods.controls, "ctrl"), values, site=site))
+    if mods.inverted:
+        builder.add(quantum.BeginAdjoint(site=site))
+    yield
+    if builder.facts.random or builder.facts.postselects:
+        raise builder.error("a mid-circuit measurement cannot be inside adjoint or ctrl.")
+    if mods.inverted:
+        builder.add(quantum.EndAdjoint(site=site))
+    if mods.controls:
+        builder.add(quantum.EndControl(site=site))
+    builder.note(before)
+
+
+@_add_other.register(Marker)
+def _marker(op: Any, builder: Builder, mods: Modifiers) -> None:
+    with _span(builder, mods) if mods else contextlib.nullcontext():
+        op.emit(builder)
+
+
+class Group(Marker):
+    """Operators that PennyLane cannot invert or control itself."""
+
+    def __init__(self, entries: list[Entry], controls: Iterable[Any] = (), values: Iterable[Any] = ()) -> None:
+        self.entries, self.controls, self.values = entries, tuple(controls), tuple(values)
+        inner = [op for op, _ in entries]
+        wires = [*self.controls, *(wire for op in inner for wire in op.wires)]
+        super().__init__("function", wires, lambda builder: None, inner)
+
+
+@_add_other.register(Group)
+def _group(op: Any, builder: Builder, mods: Modifiers) -> None:
+    mods = replace(mods, controls=mods.controls + op.controls, values=mods.values + op.values)
+    # A later gate may need what a loop computes, so the runtime does the reversing.
+    with _span(builder, mods):
+        for inner, builder.site in op.entries:
+            add(inner, builder, Modifiers(depth=mods.depth))
+
+
+def new_outcome() -> tuple[Outcome, Any]:
+    outcome = Outcome(random=True)
+    return outcome, outcome.bind([], [jax.core.ShapedArray((), np.bool_)])[0]
+
+
+@_add_other.register(qml.ops.MidMeasure)
+def _mid_measure(op: Any, builder: Builder, mods: Modifiers) -> None:
+    _require_unitary(op, builder, mods)
+    outcome, builder.outcomes[op.hash] = new_outcome()
+    builder.measure(op.wires[0], op.reset, op.postselect, outcome)
+
+
+@_add_other.register(qml.ops.qubit.observables.BasisStateProjector)
+def _projector(op: Any, builder: Builder, mods: Modifiers) -> None:
+    _require_unitary(op, builder, mods)
+    for wire, bit in zip(op.wires, op.data[0]):
+        builder.measure(wire, False, int(bit), new_outcome()[0])
+
+
+def value_of(measured: Any, builder: Builder) -> Any:
+    """The traced value of one of PennyLane's own measurement values."""
+    if not isinstance(measured, qml.ops.MeasurementValue):
+        return measured
+    if any(m.hash not in builder.outcomes for m in measured.measurements):
+        raise builder.error("a measurement value is used outside the body that measured it.")
+    bits = [builder.outcomes[m.hash].astype(int) for m in measured.measurements]
+    value = jnp.asarray(measured.processing_fn(*bits))
+    return value if measured.has_processing else value != 0
+
+
+@_add_other.register(qml.ops.Conditional)
+def _conditional(op: Any, builder: Builder, mods: Modifiers) -> None:
+    from ketjit._control_flow.branches import cond  # It builds on this module.
+
+    def apply() -> None:
+        qml.apply(op.base)
+
+    with Queue(builder.target) as queue:
+        cond(value_of(op.meas_val, builder))(apply)()
+    _add_all([entry.op for entry in queue.operators()], builder, mods)
+
+
+@_add_other.register(qml.allocation.Allocate)
+def _allocate(op: Any, builder: Builder, mods: Modifiers) -> None:
+    raise builder.error("qml.allocate cannot be compiled. Name the wires to use.")

@@ -1,0 +1,83 @@
+"""Sums of Pauli words whose coefficients may be traced."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ketjit._tracing.builder import as_array, is_traced
+from ketjit_mlir.gates import PAULI_LETTERS, PAULI_MATRICES
+
+# With the letters numbered as in PAULI_LETTERS, a b is the letter a ^ b times this power of i.
+_PHASES = np.array([[0, 0, 0, 0], [0, 0, 1, 3], [0, 3, 0, 1], [0, 1, 3, 0]], np.uint8)
+
+
+@dataclass(frozen=True)
+class PauliSum:
+    wires: list[Any]
+    letters: np.ndarray  # A row for each word, and a column for each wire.
+    coefficients: Any  # An array, or a list of scalars, which stay apart until they are packed.
+
+    @classmethod
+    def of_sentence(cls, sentence: Any) -> PauliSum:
+        columns: dict[Any, int] = {}
+        for word in sentence:
+            for wire in word:
+                columns.setdefault(wire, len(columns))
+        letters = np.zeros((len(sentence), len(columns)), np.uint8)
+        for row, word in zip(letters, sentence):
+            for wire, letter in word.items():
+                row[columns[wire]] = PAULI_LETTERS.index(letter)
+        return cls(list(columns), letters, list(sentence.values()))
+
+    @classmethod
+    def of_matrix(cls, matrix: Any, wires: Sequence[Any]) -> PauliSum:
+        letters = np.array(list(np.ndindex(*[4] * len(wires))), np.uint8)
+        basis = [functools.reduce(np.kron, PAULI_MATRICES[row], np.eye(1)) for row in letters]
+        coefficients = (matrix.reshape(-1) @ np.reshape(basis, (len(basis), -1)).conj().T) / len(matrix)
+        return cls(list(wires), letters, coefficients)._without_zeros()
+
+    def _without_zeros(self) -> PauliSum:
+        if is_traced(self.coefficients):
+            return self
+        kept = self.coefficients != 0
+        return PauliSum(self.wires, self.letters[kept], self.coefficients[kept])
+
+    def _on(self, wires: list[Any]) -> np.ndarray:
+        columns = {wire: k for k, wire in enumerate(wires)}
+        letters = np.zeros((len(self.letters), len(wires)), np.uint8)
+        letters[:, [columns[wire] for wire in self.wires]] = self.letters
+        return letters
+
+    def scaled(self, factors: Any) -> PauliSum:
+        return PauliSum(self.wires, self.letters, as_array(self.coefficients) * factors)
+
+    def __add__(self, other: PauliSum) -> PauliSum:
+        wires = list(dict.fromkeys([*self.wires, *other.wires]))
+        parts = [as_array(self.coefficients), as_array(other.coefficients)]
+        coefficients = (jnp if any(map(is_traced, parts)) else np).concatenate(parts)
+        return PauliSum(wires, np.concatenate([self._on(wires), other._on(wires)]), coefficients)
+
+    def __matmul__(self, other: PauliSum) -> PauliSum:
+        wires = list(dict.fromkeys([*self.wires, *other.wires]))
+        left, right = self._on(wires)[:, None], other._on(wires)[None]
+        phases = np.array([1, 1j, -1, -1j])[_PHASES[left, right].sum(-1) % 4]
+        products = as_array(self.coefficients)[:, None] * as_array(other.coefficients) * phases
+        words = (left ^ right).reshape(phases.size, len(wires))
+        letters, rows = np.unique(words, axis=0, return_inverse=True)
+        if is_traced(products):
+            sums: Any = jax.ops.segment_sum(products.ravel(), rows.ravel(), len(letters))
+        else:
+            sums = np.zeros(len(letters), complex)
+            np.add.at(sums, rows.ravel(), products.ravel())
+        return PauliSum(wires, letters, sums)._without_zeros()
+
+    def words(self) -> tuple[str, ...]:
+        text = np.frombuffer(PAULI_LETTERS.encode(), np.uint8)[self.letters]
+        return tuple(row.tobytes().decode() for row in text)

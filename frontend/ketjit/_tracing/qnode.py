@@ -1,0 +1,157 @@
+"""The call of a QNode while ketjit is tracing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import numpy as np
+import pennylane as qml
+
+from ketjit import _jaxprs, _pennylane
+from ketjit._context import current_options
+from ketjit._errors import CompileError, located, user_site
+from ketjit._staging.circuit import Settings
+from ketjit._staging.execution import apply_qnode
+from ketjit._staging.nodes import BatchIndex, Program
+from ketjit._tracing.builder import is_traced
+from ketjit._tracing.executions import Runner
+from ketjit._tracing.measurements import nodes_behind
+from ketjit._tracing.queue import Queue, plain_pennylane
+from ketjit._tracing.target import NeedsUnrolling, Target
+from ketjit._tracing.transforms import Transforms
+from ketjit_mlir.dialects.scope import Device
+from ketjit_mlir.passes import OPTIMISATIONS
+
+# No state of more wires fits in memory, so only the light cone can help, and it needs known wires.
+_MOST_SIMULATED_WIRES = 32
+_METHODS = {
+    "adjoint": "adjoint",
+    "parameter-shift": "parameter-shift",
+    "param_shift": "parameter-shift",
+    "finite-diff": "finite-diff",
+    "finite_diff": "finite-diff",
+}
+
+
+def call_qnode(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    options = current_options()
+    assert options is not None
+    kwargs, site = dict(kwargs), user_site()
+    try:
+        shots = _pennylane.shots_of(qnode, kwargs)
+        shots = qml.measurements.Shots(shots)
+        counts = list(shots)
+    except TypeError:
+        counts = [None]
+    if not all(isinstance(count, int | np.integer) for count in counts):
+        raise CompileError(located("the number of shots decides shapes, so it must be static."))
+    transforms = Transforms(qnode, site)
+
+    def attempt(unroll: bool) -> Any:
+        target = Target(qnode.device, options, bool(shots), unroll, transforms.rewrite_body)
+        wires = len(target.indices) * (1 + target.mixed)
+        target.unroll |= target.built_in and wires > _MOST_SIMULATED_WIRES
+        structure: list[Any] = []
+
+        def traced() -> list[Any]:
+            result = _trace(qnode, args, kwargs, target, shots, transforms, site)
+            structure[:] = jax.tree.flatten(result)
+            return [leaf for leaf in structure[0] if is_traced(leaf)]
+
+        jaxpr, consts = _jaxprs.trace(traced, [])
+        leaves, tree = structure
+        values = iter(apply_qnode(Program(jaxpr), consts))
+        return tree.unflatten(next(values) if is_traced(leaf) else leaf for leaf in leaves)
+
+    try:
+        return attempt(transforms.need_unrolling)
+    except NeedsUnrolling:
+        pass
+    return attempt(True)
+
+
+def _trace(
+    qnode: Any, args: Any, kwargs: Any, target: Target, shots: Any, transforms: Transforms, site: str
+) -> Any:
+    index_type = jax.core.ShapedArray((), jax.dtypes.canonicalize_dtype(np.int64))
+    (target.batch_index,) = BatchIndex().bind([], [index_type])
+    with Queue(target) as queue:
+        output = qnode.func(*args, **kwargs)
+    leaves, tree = jax.tree.flatten(output, is_leaf=_is_pennylane_object)
+    if any(isinstance(leaf, np.ndarray) and leaf.dtype == object for leaf in leaves):
+        raise CompileError(located("return measurements in a list, not in an array.", site))
+    measured = [k for k, leaf in enumerate(leaves) if _is_measurement(leaf)]
+    computed = [k for k, leaf in enumerate(leaves) if is_traced(leaf) and nodes_behind(leaf)]
+    if not measured and not computed:
+        message = f"the QNode {_name(qnode)} returns no measurement. End it with one, such as "
+        raise CompileError(located(message + "`return qml.expval(qml.Z(0))`.", site))
+    if stray := [leaf for leaf in leaves if isinstance(leaf, qml.operation.Operator)]:
+        message = f"the QNode {_name(qnode)} returns the operator {stray[0].name}. Measure it."
+        raise CompileError(located(message, site))
+
+    sites = {id(op): info["site"] for op, info in queue.items()}
+    one_branch = qnode.execute_kwargs.get("mcm_method") == "single-branch-statistics"
+    settings = _settings(qnode, target, bool(transforms), site)
+    runner = Runner(target, settings, one_branch, lambda op: sites.get(id(op), site))
+    with plain_pennylane():
+        ops = [entry.op for entry in queue.operators()]
+        tape = qml.tape.QuantumScript(ops, [leaves[k] for k in measured], shots)
+        if not transforms:
+            copies = runner.run(tape, [leaves[k] for k in computed])
+        elif computed:
+            message = "a QNode with a transform can return only measurements, not raw outcomes."
+            raise CompileError(located(message, site))
+        else:
+            tapes, finish = transforms.apply(tape, args, kwargs)
+            result = finish([_as_pennylane(runner.run(t), t) for t in tapes])
+            copies = list(result) if shots.has_partitioned_shots else [result]
+            if len(measured) == 1:
+                copies = [[copy] for copy in copies]
+            elif not all(isinstance(c, tuple | list) and len(c) == len(measured) for c in copies):
+                return result
+
+    def rebuild(results: Any) -> Any:
+        found = dict(zip(measured + computed, results))
+        return tree.unflatten(found.get(k, leaf) for k, leaf in enumerate(leaves))
+
+    return tuple(map(rebuild, copies)) if shots.has_partitioned_shots else rebuild(copies[0])
+
+
+def _is_measurement(leaf: Any) -> bool:
+    return isinstance(leaf, qml.measurements.MeasurementProcess)
+
+
+def _is_pennylane_object(leaf: Any) -> bool:
+    return _is_measurement(leaf) or isinstance(leaf, qml.operation.Operator)
+
+
+def _as_pennylane(copies: list[list[Any]], tape: Any) -> Any:
+    results = [copy[0] if len(copy) == 1 else tuple(copy) for copy in copies]
+    return tuple(results) if tape.shots.has_partitioned_shots else results[0]
+
+
+def _name(qnode: Any) -> str:
+    return str(getattr(qnode.func, "__name__", "circuit"))
+
+
+def _settings(qnode: Any, target: Target, transformed: bool, site: str) -> Settings:
+    asked = qnode.diff_method
+    method = _METHODS.get(getattr(asked, "__name__", asked), "best")
+    if method == "adjoint" and not target.built_in and not target.shots:
+        method = "best"  # The shift rule is as exact, and needs nothing of the device.
+    passes = target.options.passes
+    if passes is None:
+        # On a real device, a transform may have added gates for the sake of their noise.
+        passes = () if transformed and not target.built_in else OPTIMISATIONS
+    own = getattr(qnode, "_ketjit_passes", ())
+    return Settings(
+        name=_name(qnode),
+        site=site,
+        device=Device(0),
+        method=method,
+        step=float(qnode.gradient_kwargs.get("h", 0.0)),
+        passes=(*own, *passes),
+        no_derivative="the QNode has diff_method=None, so it has no derivative." * (asked is None),
+        workspace=target.options.workspace,
+    )

@@ -1,0 +1,128 @@
+"""The queue of a circuit, of a loop's body, or of the classical code around them.
+
+A queue is read only when its body has ended, since any later call may take an operator out of it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import dis
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pennylane as qml
+from jax.extend.core import get_opaque_trace_state
+from pennylane.queuing import AnnotatedQueue, QueuingManager
+
+from ketjit._context import is_tracing
+from ketjit._errors import CompileError, located, user_frame, user_site
+
+if TYPE_CHECKING:
+    from ketjit._tracing.target import Target
+
+_suspended = contextvars.ContextVar("suspended", default=False)
+
+
+class Entry(NamedTuple):
+    op: Any
+    site: str
+
+
+def handles_pennylane_calls() -> bool:
+    return is_tracing() and not _suspended.get()
+
+
+@contextlib.contextmanager
+def pennylane_calls_stay_plain() -> Iterator[None]:
+    """Lets PennyLane's own `adjoint`, `cond` and the like do their work, and not call ours."""
+    token = _suspended.set(True)
+    try:
+        yield
+    finally:
+        _suspended.reset(token)
+
+
+@contextlib.contextmanager
+def plain_pennylane() -> Iterator[None]:
+    """For decompositions and transforms, which expect no compiler and must queue nothing."""
+    with pennylane_calls_stay_plain(), QueuingManager.stop_recording():
+        yield
+
+
+class Queue(AnnotatedQueue):
+    """`target` is None outside a QNode, where a `strict` queue refuses gates."""
+
+    def __init__(self, target: Target | None, strict: bool = True) -> None:
+        super().__init__()
+        self.target = target
+        self._refuses_gates = strict and target is None
+        self._parent = QueuingManager.active_context()
+        self._trace = get_opaque_trace_state()
+
+    # The base class holds a global lock meanwhile, which queues of one thread do not need.
+    def __enter__(self) -> Queue:
+        QueuingManager.add_active_queue(self)
+        self._token = _suspended.set(False)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _suspended.reset(self._token)
+        QueuingManager.remove_active_queue()
+
+    def append(self, obj: Any, **info: Any) -> None:
+        if self._refuses_gates and _is_bare_statement():
+            raise CompileError(
+                located(
+                    f"{_name(obj)} is outside a QNode, where it does nothing. "
+                    "Put it in a function that is decorated with qml.qnode."
+                )
+            )
+        super().append(obj, site=user_site(), foreign=get_opaque_trace_state() != self._trace)
+
+    def remove(self, obj: Any) -> None:
+        if obj in self:
+            super().remove(obj)
+        elif self._parent is not None:
+            self._parent.remove(obj)
+
+    def operators(self) -> list[Entry]:
+        entries = []
+        for op, info in self.items():
+            if isinstance(op, qml.measurements.MeasurementProcess):
+                continue
+            if info["foreign"]:
+                raise CompileError(
+                    located(
+                        f"{_name(op)} is inside a JAX transform such as jax.lax.scan, jax.lax.cond, "
+                        "jax.vmap or jax.jit, which would apply it exactly once. Use "
+                        "ketjit.for_loop, ketjit.while_loop or ketjit.cond, or a plain function.",
+                        info["site"],
+                    )
+                )
+            entries.append(Entry(op, info["site"]))
+        return entries
+
+
+def _name(obj: Any) -> str:
+    return str(getattr(obj, "name", type(obj).__name__))
+
+
+def _is_bare_statement() -> bool:
+    """Whether the user's code drops what it is calling. An operator that it keeps may be of use."""
+    frame = user_frame()
+    if frame is None:
+        return False
+    code = frame.f_code.co_code
+    following = (code[k] for k in range(frame.f_lasti + 2, len(code), 2))
+    skipped = dis.opmap["CACHE"], dis.opmap["CALL"]
+    return next((op for op in following if op not in skipped), None) == dis.opmap["POP_TOP"]
+
+
+def current_target() -> Target | None:
+    """The QNode whose gates are being queued, unless PennyLane is queuing them for itself."""
+    return getattr(QueuingManager.active_context(), "target", None)
+
+
+def pennylane_is_queuing() -> bool:
+    return QueuingManager.recording() and not isinstance(QueuingManager.active_context(), Queue)

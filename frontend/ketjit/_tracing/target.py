@@ -1,0 +1,89 @@
+"""The device of a QNode that is being traced, and its wires."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ketjit._context import Options
+from ketjit._errors import CompileError, located
+
+_BUILT_IN = {"default.qubit": False, "lightning.qubit": False, "default.mixed": True}
+
+
+class NeedsUnrolling(CompileError):
+    """The circuit may compile if its loops run in Python, so that their indices are known."""
+
+
+@dataclass
+class Target:
+    device: Any
+    options: Options
+    shots: bool
+    unroll: bool  # Whether loops of known length run in Python.
+    rewrite_body: Callable[[list[Any]], list[Any]] = list  # Applies the gate-by-gate transforms.
+    batch_index: Any = None
+    computes_wires: bool = False
+    indices: dict[Hashable, int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.indices = {label: k for k, label in enumerate(self.device.wires or ())}
+
+    @property
+    def built_in(self) -> bool:
+        # A subclass may behave otherwise than the device whose name it keeps.
+        own = type(self.device).__module__.startswith(("pennylane.", "pennylane_lightning."))
+        return self.options.builtin_devices and own and self.device.name in _BUILT_IN
+
+    @property
+    def mixed(self) -> bool:
+        return _BUILT_IN.get(self.device.name, False)
+
+    @property
+    def exact(self) -> bool:
+        return self.built_in and not self.shots
+
+    @property
+    def single(self) -> bool:
+        if self.options.precision is not None:
+            return self.options.precision == "single"
+        return getattr(self.device, "c_dtype", None) is np.complex64
+
+    @property
+    def readout_error(self) -> float:
+        return (getattr(self.device, "readout_err", None) or 0.0) if self.built_in else 0.0
+
+    def index(self, label: Hashable, user: str, site: str) -> int:
+        if self.device.wires is None:
+            return self.indices.setdefault(label, len(self.indices))
+        if label not in self.indices:
+            labels = list(self.indices)
+            counted = labels == list(range(len(labels)))
+            wires = f"0 to {len(labels) - 1}" if counted else repr(labels)
+            shown = int(label) if isinstance(label, np.integer) else label
+            message = f"{user} acts on wire {shown!r}, but the device has wires {wires}."
+            raise CompileError(located(message, site))
+        return self.indices[label]
+
+    def note_computed_wire(self, user: str, site: str) -> None:
+        if self.device.wires is None:
+            problem = "the device names no wires. Give it some, as in qml.device(..., wires=4)."
+        elif not self.computes_wires and not self._has_integer_labels():
+            problem = "the device has labels that are not integers."
+        else:
+            self.computes_wires = True
+            return
+        raise NeedsUnrolling(located(f"{user} acts on a traced wire, but {problem}", site))
+
+    def _has_integer_labels(self) -> bool:
+        return all(isinstance(label, numbers.Integral) for label in self.indices)
+
+    def integer_labels(self) -> tuple[int, ...]:
+        """What computed wires call each wire, unless that is its position."""
+        labels: list[Any] = list(self.indices)
+        plain = not self.computes_wires or labels == list(range(len(labels)))
+        return () if plain else tuple(map(int, labels))
