@@ -1,27 +1,45 @@
 """A just-in-time compiler for programs that mix PennyLane circuits with JAX code."""
 
-import jax
-
-from ketjit import debug
+from ketjit import _context, _jax, _pennylane, debug, passes
+from ketjit._about import about
 from ketjit._callbacks import accelerate, debug_assert, pure_callback
+from ketjit._control_flow.branches import cond, switch
+from ketjit._control_flow.loops import for_loop, while_loop
+from ketjit._control_flow.measure import measure
+from ketjit._control_flow.modifiers import adjoint, ctrl
 from ketjit._derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
 from ketjit._errors import CompileError, DifferentiableCompileError
+from ketjit._qjit import QJIT, qjit
+from ketjit._tracing.qnode import call_qnode as _call_qnode
 from ketjit._vmap import vmap
 
-jax.config.update("jax_enable_x64", True)
+_jax.enable_x64_unless_chosen()
+_pennylane.make_queuing_thread_local()
+_pennylane.intercept_qnode_calls(_context.is_tracing, _call_qnode)
 
 __all__ = [
+    "QJIT",
     "CompileError",
     "DifferentiableCompileError",
+    "about",
     "accelerate",
+    "adjoint",
+    "cond",
+    "ctrl",
     "debug",
     "debug_assert",
+    "for_loop",
     "grad",
     "hessian",
     "jacobian",
     "jvp",
+    "measure",
+    "passes",
     "pure_callback",
+    "qjit",
+    "switch",
     "value_and_grad",
     "vjp",
     "vmap",
+    "while_loop",
 ]

@@ -10,7 +10,9 @@ import ketjit_runtime
 
 def about() -> None:
     """Prints the versions, the instruction set and the thread count."""
-    rows = {name: metadata.version(name) for name in ("ketjit", "pennylane", "jax", "jaxlib", "numpy")}
+    rows = {
+        name: metadata.version(name) for name in ("ketjit", "pennylane", "jax", "jaxlib", "numpy")
+    }
     rows["python"] = platform.python_version()
     rows["platform"] = platform.platform()
     rows["instruction set"] = ketjit_runtime.instruction_set()

@@ -8,8 +8,7 @@ import sys
 from types import FrameType
 
 _LIBRARIES = frozenset(
-    "ketjit ketjit_mlir ketjit_runtime pennylane jax jaxlib malt autoray "
-    "abc contextlib copy functools".split()
+    ["ketjit", "ketjit_mlir", "ketjit_runtime", "pennylane", "jax", "jaxlib", "malt", "autoray", "abc", "contextlib", "copy", "functools"]
 )
 
 

@@ -72,7 +72,9 @@ def keep_inside_loops(primitive: Any) -> None:
         aval, found = primitive.abstract_eval(**params)
         tracer = partial_eval.JaxprTracer(trace, partial_eval.PartialVal.unknown(aval), None)
         where = source_info_util.current()
-        tracer.recipe = partial_eval.new_eqn_recipe(trace, [], [tracer], primitive, params, found, where)
+        tracer.recipe = partial_eval.new_eqn_recipe(
+            trace, [], [tracer], primitive, params, found, where
+        )
         return tracer
 
     partial_eval.custom_partial_eval_rules[primitive] = rule

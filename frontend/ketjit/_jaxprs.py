@@ -44,7 +44,7 @@ def is_vectorisable(eqn: core.JaxprEqn) -> bool:
     if inner:
         plain = eqn.primitive.name in ("jit", "custom_jvp_call")
         return plain and all(is_vectorisable(e) for jaxpr in inner for e in jaxpr.eqns)
-    return eqn.primitive in batching.fancy_primitive_batchers
+    return not eqn.invars or eqn.primitive in batching.fancy_primitive_batchers
 
 
 def spread_activity(eqns: Iterable[core.JaxprEqn], active: set[core.Var]) -> None:

@@ -98,7 +98,9 @@ def _enter(eqn: core.JaxprEqn, key: Any, inputs: list[Any]) -> Sequence[Any]:
             return outputs[:count], outputs[count:]
 
         rows = derive(key, 0, (params["length"],)), inputs[first + count :]
-        carry, ys = jax.lax.scan(step, inputs[first : first + count], rows, reverse=params["reverse"])
+        carry, ys = jax.lax.scan(
+            step, inputs[first : first + count], rows, reverse=params["reverse"]
+        )
         return [*carry, *ys]
     return _jaxprs.bind(eqn, inputs)
 

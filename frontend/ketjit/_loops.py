@@ -22,24 +22,38 @@ _CHECKPOINTS = 64
 Body = Callable[..., Sequence[Any]]
 
 
-def repeat(condition: Callable[..., Any], body: Body, carry: Sequence[Any], trips: int | None) -> Any:
+def repeat(
+    condition: Callable[..., Any], body: Body, carry: Sequence[Any], trips: int | None
+) -> Any:
     """Runs `carry = body(*carry)` while the condition holds: `trips` times, if that is known."""
     avals = [jax.typeof(x) for x in carry]
     step, step_consts = _jaxprs.trace(body, avals)
     if _keys.DRAW in step.effects:
 
         def keyed(key: Any, *carry: Any) -> list[Any]:
-            return [_keys.derive(key, len(step.eqns)), *_keys.call_with_key(step, key, [*step_consts, *carry])]
+            return [
+                _keys.derive(key, len(step.eqns)),
+                *_keys.call_with_key(step, key, [*step_consts, *carry]),
+            ]
 
         carry = [_keys.draw(), *carry]
-        return _repeat(lambda _, *c: condition(*c), _jaxprs.trace(keyed, [jax.typeof(x) for x in carry]), carry, trips)[1:]
+        return _repeat(
+            lambda _, *c: condition(*c),
+            _jaxprs.trace(keyed, [jax.typeof(x) for x in carry]),
+            carry,
+            trips,
+        )[1:]
     return _repeat(condition, (step, step_consts), carry, trips)
 
 
-def _repeat(condition: Any, body: tuple[core.Jaxpr, list[Any]], carry: Any, trips: int | None) -> Any:
+def _repeat(
+    condition: Any, body: tuple[core.Jaxpr, list[Any]], carry: Any, trips: int | None
+) -> Any:
     step, step_consts = body
     if trips is not None:
-        return lax.scan(lambda c, _: (_jaxprs.call(step, *step_consts, *c), None), list(carry), None, trips)[0]
+        return lax.scan(
+            lambda c, _: (_jaxprs.call(step, *step_consts, *c), None), list(carry), None, trips
+        )[0]
     avals = [jax.typeof(x) for x in carry]
     test, test_consts = _jaxprs.trace(lambda *carry: [condition(*carry)], avals)
     args = [*test_consts, *step_consts, *carry]
@@ -120,7 +134,9 @@ class _While(Opaque):
         first, start = len(args) - len(self.step.invars), len(args) - len(initial)
         flags = _jaxprs.active_carry(self.step, [k in wrt for k in range(first, len(args))])
         active = [first + k for k, flag in enumerate(flags) if flag]
-        count, _ = lax.while_loop(lambda c: test(c[1]), lambda c: (c[0] + 1, step(c[1])), (0, initial))
+        count, _ = lax.while_loop(
+            lambda c: test(c[1]), lambda c: (c[0] + 1, step(c[1])), (0, initial)
+        )
 
         def step_back(state: Any) -> Any:
             target, checkpoints, sums = state

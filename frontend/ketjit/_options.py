@@ -9,7 +9,14 @@ from ketjit._errors import CompileError
 from ketjit_mlir.passes import OPTIMISATIONS, Pass
 
 # They steer Catalyst's own tool chain, and change no result.
-_IGNORED = {"async_qnodes", "disable_assertions", "logfile", "use_nameloc", "verbose", "autograph_include"}
+_IGNORED = {
+    "async_qnodes",
+    "disable_assertions",
+    "logfile",
+    "use_nameloc",
+    "verbose",
+    "autograph_include",
+}
 # Each with the values that ask for nothing, and with what to do instead.
 _REFUSED: dict[str, tuple[tuple[Any, ...], str]] = {
     "abstracted_axes": ((None,), "Shapes are static: each one compiles anew."),
@@ -26,7 +33,9 @@ _REFUSED: dict[str, tuple[tuple[Any, ...], str]] = {
 def check_catalyst_options(options: dict[str, Any]) -> None:
     for name, value in options.items():
         if name in _REFUSED and value not in _REFUSED[name][0]:
-            raise CompileError(f"qjit: Catalyst's option {name}={value!r} is not supported. {_REFUSED[name][1]}")
+            raise CompileError(
+                f"qjit: Catalyst's option {name}={value!r} is not supported. {_REFUSED[name][1]}"
+            )
         if name not in _REFUSED and name not in _IGNORED:
             raise TypeError(f"qjit has no option {name!r}.")
 

@@ -174,12 +174,16 @@ def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, fn: Opaque, request
     ]
 
 
-def _linearize(is_vjp: bool, nonzero: Sequence[bool], *args: Any, fn: Opaque, request: Request) -> Any:
+def _linearize(
+    is_vjp: bool, nonzero: Sequence[bool], *args: Any, fn: Opaque, request: Request
+) -> Any:
     """Lets a value and its gradient share a forward pass, which a JVP rule cannot arrange."""
     avals, _ = request.split_outputs(request.avals)
     wrt = [k for k, flag in enumerate(nonzero) if flag and is_inexact(jax.typeof(args[k]))]
     if request.order or request.keep or not wrt or not inexact(avals):
-        return _jax.fallback_linearize_rule(opaque_p, is_vjp, nonzero, *args, fn=fn, request=request)
+        return _jax.fallback_linearize_rule(
+            opaque_p, is_vjp, nonzero, *args, fn=fn, request=request
+        )
     fn.check(1)
     results, residuals, linear = fn.linearize(args, avals, wrt)
 

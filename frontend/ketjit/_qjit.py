@@ -28,7 +28,11 @@ class QJIT:
     """A compiled function. It compiles once for each set of shapes, dtypes and static values."""
 
     def __init__(
-        self, fn: Function, options: Options, static_argnums: Any = None, static_argnames: Any = None
+        self,
+        fn: Function,
+        options: Options,
+        static_argnums: Any = None,
+        static_argnames: Any = None,
     ) -> None:
         wraps(fn)(self)
         self.user_function = fn
@@ -52,7 +56,9 @@ class QJIT:
             return result
 
         traced.__name__ = traced.__qualname__ = _signatures.plain_name(fn)
-        return jax.jit(traced, static_argnums=self._static.numbers, static_argnames=self._static.names)
+        return jax.jit(
+            traced, static_argnums=self._static.numbers, static_argnames=self._static.names
+        )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -150,7 +156,9 @@ def _converted(fn: Function) -> Function:
 
 def _inherit(options: Options) -> Options:
     """Inside another `qjit`, the options that were left alone are that one's."""
-    changed = {k: v for k, v in vars(options).items() if v != getattr(Options, k) or k == "autograph"}
+    changed = {
+        k: v for k, v in vars(options).items() if v != getattr(Options, k) or k == "autograph"
+    }
     return dataclasses.replace(current_options() or options, **changed)
 
 
@@ -205,7 +213,9 @@ def qjit(
             ketjit's own simulators.
         passes: the optimisations to run, by name or as objects; by default, all the built-in ones.
     """
-    given = {name: value for name, value in locals().items() if name not in ("fn", "catalyst_options")}
+    given = {
+        name: value for name, value in locals().items() if name not in ("fn", "catalyst_options")
+    }
     check_catalyst_options(catalyst_options)
     if precision not in (None, "single", "double"):
         raise ValueError(f"qjit: precision must be 'single' or 'double', not {precision!r}.")

@@ -55,11 +55,15 @@ class Static:
             if inspect.Parameter.VAR_POSITIONAL not in kinds:
                 if wrong := [k for k in numbers if not -len(positional) <= k < len(positional)]:
                     count = len(positional)
-                    raise ValueError(f"qjit: static_argnums has {wrong}, but there are {count} parameters.")
+                    raise ValueError(
+                        f"qjit: static_argnums has {wrong}, but there are {count} parameters."
+                    )
                 numbers = {k % len(positional) for k in numbers}
             unknown = names - {p.name for p in parameters}
             if unknown and inspect.Parameter.VAR_KEYWORD not in kinds:
-                raise ValueError(f"qjit: static_argnames has {sorted(unknown)}, which are no parameters.")
+                raise ValueError(
+                    f"qjit: static_argnames has {sorted(unknown)}, which are no parameters."
+                )
             numbers |= {k for k, name in enumerate(positional) if name in names}
             names |= {name for k, name in enumerate(positional) if k in numbers}
         self.numbers, self.names = tuple(sorted(numbers)), tuple(sorted(names))

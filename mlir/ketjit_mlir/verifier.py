@@ -176,7 +176,9 @@ class _Walk:
             for block in (first, last):
                 _Walk(self.device, in_span=in_span).block(block, state)
         else:
-            require(len(op.operands) and op.operands[0] == state, "must take the latest state first")
+            require(
+                len(op.operands) and op.operands[0] == state, "must take the latest state first"
+            )
             condition, *passed = first.operations[-1].operands
             valid = passed == list(first.arguments) and not circuits.chain(first)
             require(valid, "needs a condition that passes its arguments on unchanged")

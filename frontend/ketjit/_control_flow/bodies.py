@@ -78,7 +78,9 @@ def trace_body(name: str, fn: Callable[..., Any], avals: Sequence[Any]) -> Body:
         measurements = qml.measurements.MeasurementProcess
         if any(isinstance(op, measurements) for op in queue.queue) and target:
             raise CompileError(
-                located(f"a measurement such as qml.expval cannot be inside {name}. Return it after.")
+                located(
+                    f"a measurement such as qml.expval cannot be inside {name}. Return it after."
+                )
             )
         leaves, tree = flatten(result, f"what {name} returns")
         entries = queue.operators() if target or foreign else []

@@ -90,7 +90,11 @@ def switch(index: Any) -> Callable[[Function], Switch]:
 
 
 def _choose(
-    name: str, branches: Sequence[tuple[Any, Function]], last: Function | None, args: Any, kwargs: Any
+    name: str,
+    branches: Sequence[tuple[Any, Function]],
+    last: Function | None,
+    args: Any,
+    kwargs: Any,
 ) -> Any:
     open_branches = []
     for holds, fn in branches:
@@ -139,9 +143,13 @@ def _check_results(name: str, bodies: Sequence[Body], complete: bool) -> None:
         if not complete and first.tree != bodies[-1].tree:
             problem = "returns a value, so it needs an `otherwise` branch that returns one too."
         elif body.tree != first.tree:
-            problem = f"has branches that return {first.tree} and {body.tree}. Give them one structure."
+            problem = (
+                f"has branches that return {first.tree} and {body.tree}. Give them one structure."
+            )
         elif shapes[0] != shapes[1]:
-            problem = f"has branches that return the shapes {shapes[0]} and {shapes[1]}. Make them equal."
+            problem = (
+                f"has branches that return the shapes {shapes[0]} and {shapes[1]}. Make them equal."
+            )
         else:
             continue
         raise CompileError(located(f"{name} {problem}"))

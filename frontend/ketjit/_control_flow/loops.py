@@ -13,7 +13,14 @@ import numpy as np
 from ketjit import _jaxprs, _loops
 from ketjit._callbacks import debug_assert
 from ketjit._context import is_tracing
-from ketjit._control_flow.bodies import Body, flatten, queue_step, runs_in_python, strong, trace_body
+from ketjit._control_flow.bodies import (
+    Body,
+    flatten,
+    queue_step,
+    runs_in_python,
+    strong,
+    trace_body,
+)
 from ketjit._control_flow.hoisting import hoist
 from ketjit._control_flow.measure import as_bit
 from ketjit._errors import CompileError, located
@@ -106,11 +113,15 @@ def _pack(carry: Sequence[Any]) -> Any:
 
 def _unpack(result: Any, count: int) -> tuple[Any, ...]:
     if count > 1 and (not isinstance(result, tuple | list) or len(result) != count):
-        raise CompileError(located(f"the loop carries {count} values, so its body must return {count}."))
+        raise CompileError(
+            located(f"the loop carries {count} values, so its body must return {count}.")
+        )
     return tuple(result) if count > 1 else (result,) * count
 
 
-def _compile_for(body: Function, carry: Any, lower: Any, upper: Any, step: Any, progress: bool) -> Any:
+def _compile_for(
+    body: Function, carry: Any, lower: Any, upper: Any, step: Any, progress: bool
+) -> Any:
     if is_traced(step):
         debug_assert(step != 0, "the step of for_loop is zero")
     if any(map(is_traced, (lower, upper, step))):
@@ -123,7 +134,9 @@ def _compile_for(body: Function, carry: Any, lower: Any, upper: Any, step: Any, 
     def counted(count: Any, *state: Any) -> Any:
         result = body(count if plain else lower + count * step, *state)
         if not carry and result is not None and _holds_arrays(result):
-            raise CompileError(located("the body of for_loop returns a value, but was given no carry."))
+            raise CompileError(
+                located("the body of for_loop returns a value, but was given no carry.")
+            )
         return _pack([count + 1, *_unpack(result, len(carry))])
 
     start = (np.zeros((), jax.dtypes.canonicalize_dtype(int)), *carry)
@@ -178,7 +191,9 @@ def _compile(
 def predicate(value: Any, name: str) -> Any:
     value = jnp.asarray(value)
     if value.size != 1:
-        raise TypeError(located(f"{name}: a condition must be one value, but has shape {value.shape}."))
+        raise TypeError(
+            located(f"{name}: a condition must be one value, but has shape {value.shape}.")
+        )
     return value.reshape(()).astype(bool)
 
 
@@ -187,7 +202,9 @@ def _check_carry(name: str, tree: Any, leaves: Sequence[Any], body: Body) -> Non
     if body.tree != tree:
         before, after = (t.children()[hidden:] for t in (tree, body.tree))
         raise CompileError(
-            located(f"the carry of {name} has the structure {before}, but the body returns {after}.")
+            located(
+                f"the carry of {name} has the structure {before}, but the body returns {after}."
+            )
         )
     paths = [path for path, _ in jax.tree.leaves_with_path(tree.unflatten(leaves))]
     for (first, *rest), leaf, aval in zip(paths, leaves, body.avals):

@@ -35,9 +35,9 @@ def _logic(name: str) -> Callable[..., Any]:
     return lambda self, *others: as_bit(getattr(_jax.Tracer, name)(self, *others))
 
 
-for _name in "add radd sub rsub mul rmul neg pow rpow mod floordiv lshift rshift".split():
+for _name in ["add", "radd", "sub", "rsub", "mul", "rmul", "neg", "pow", "rpow", "mod", "floordiv", "lshift", "rshift"]:
     setattr(_Bit, f"__{_name}__", _arithmetic(f"__{_name}__"))
-for _name in "invert and rand or ror xor rxor eq ne lt le gt ge".split():
+for _name in ["invert", "and", "rand", "or", "ror", "xor", "rxor", "eq", "ne", "lt", "le", "gt", "ge"]:
     setattr(_Bit, f"__{_name}__", _logic(f"__{_name}__"))
 
 
@@ -55,7 +55,9 @@ def measure(wires: Any, reset: bool = False, postselect: int | None = None) -> A
     if not is_tracing() or pennylane_is_queuing():
         return _pennylane.plain_measure(wires, reset=reset, postselect=postselect)
     if current_target() is None:
-        raise CompileError(located("measure is outside a QNode, where there is nothing to measure."))
+        raise CompileError(
+            located("measure is outside a QNode, where there is nothing to measure.")
+        )
     labels = list(qml.wires.Wires(wires))
     if len(labels) != 1:
         raise ValueError(located(f"measure takes one wire, but was given {len(labels)}."))

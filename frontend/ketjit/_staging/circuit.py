@@ -191,7 +191,9 @@ class FlatCircuit(Circuit):
                 return x
             return jnp.broadcast_to(x, (size, rows, x.shape[-1])).reshape(size * rows, x.shape[-1])
 
-        folded = with_avals(request, (a.update(shape=(size * rows, a.shape[1])) for a in request.avals))
+        folded = with_avals(
+            request, (a.update(shape=(size * rows, a.shape[1])) for a in request.avals)
+        )
         outputs = opaque_p.bind(*map(fold, range(len(operands)), operands), fn=self, request=folded)
         unfolded = [x.reshape(size, rows, x.shape[1]) for x in outputs]
         return [

@@ -75,5 +75,7 @@ def _execute(node: Execution, outer: Evaluator, effects: list[int] | None, index
     _, inputs = evaluator.missing(atom for eqn in needed for atom in eqn.invars)
     found = frozenset().union(*map(effects_of, node.steps), *(eqn.effects for eqn in printed))
     walk = Walk(program, node.steps, effects or (), inputs)
-    circuit = DynamicCircuit(node.settings, node.sizes, walk, found if effects is not None else frozenset())
+    circuit = DynamicCircuit(
+        node.settings, node.sizes, walk, found if effects is not None else frozenset()
+    )
     return circuit(key, [evaluator.values[var] for var in inputs])

@@ -32,7 +32,9 @@ class Interpreter(abc.ABC):
         """The next state, and the outcome."""
 
     @abc.abstractmethod
-    def repeat(self, test: Any, body: Any, carry: list[Any], trips: int | None) -> Sequence[Any]: ...
+    def repeat(
+        self, test: Any, body: Any, carry: list[Any], trips: int | None
+    ) -> Sequence[Any]: ...
 
     def run(
         self, evaluator: Evaluator, steps: Sequence[Node], effects: Sequence[int], state: list[Any]

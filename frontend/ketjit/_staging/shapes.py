@@ -55,7 +55,9 @@ def _only_moves(eqn: core.JaxprEqn) -> bool:
         moves = eqn.params["dimensions"] is None
     else:
         moves = name in ("slice", "squeeze", "transpose", "rev", "split", "unstack")
-    return moves and isinstance(eqn.invars[0], core.Var) and eqn.invars[0].aval.size <= _LARGEST_ROOT
+    return (
+        moves and isinstance(eqn.invars[0], core.Var) and eqn.invars[0].aval.size <= _LARGEST_ROOT
+    )
 
 
 class Shapes:
@@ -89,7 +91,10 @@ class Shapes:
         if isinstance(atom, core.Literal):
             return ("literal", atom.aval.shape, atom.aval.dtype), 0
         # Stacking scalars is cheap, but copying unrelated arrays is not.
-        return self._shapes.get(atom) or (atom if atom.aval.shape else ("scalar", atom.aval.dtype), 0)
+        return self._shapes.get(atom) or (
+            atom if atom.aval.shape else ("scalar", atom.aval.dtype),
+            0,
+        )
 
     def _add(self, var: core.Var, value: Hashable, shape: Hashable, depth: int) -> None:
         self._first[var] = self._seen.setdefault(value, var)

@@ -161,7 +161,9 @@ class Builder:
         if value.ndim == ndim:
             return value
         if value.ndim != ndim + 1:
-            raise self.error(f"a parameter has the shape {value.shape}, but {ndim} axes are needed.")
+            raise self.error(
+                f"a parameter has the shape {value.shape}, but {ndim} axes are needed."
+            )
         self.note(Facts(batch=len(value)))
         return jax.lax.dynamic_index_in_dim(
             value, self.target.batch_index, keepdims=False, allow_negative_indices=False

@@ -67,9 +67,13 @@ class Runner:
     def _execute(self, tape: Any, plans: list[tuple[Measured, str]], shots: int) -> list[Any]:
         builder = Builder(self.target, fresh=True)
         add_operators(builder, (Entry(op, self.site_of(op)) for op in tape.operations))
-        rotations = {key: (ops, site) for plan, site in plans for key, ops in plan.rotations.items()}
+        rotations = {
+            key: (ops, site) for plan, site in plans for key, ops in plan.rotations.items()
+        }
         add_operators(builder, (Entry(op, site) for ops, site in rotations.values() for op in ops))
-        rotated = list(dict.fromkeys(w for ops, _ in rotations.values() for op in ops for w in op.wires))
+        rotated = list(
+            dict.fromkeys(w for ops, _ in rotations.values() for op in ops for w in op.wires)
+        )
         if len(rotated) > 1 and any(map(is_traced, rotated)):
             builder.add(Check(builder.wires(rotated, "a measurement"), site=builder.site))
 

@@ -79,7 +79,11 @@ def superoperator(op: Any, builder: Builder) -> Any:
         raise builder.error(f"{op.name} acts on more than {_MOST_CHANNEL_WIRES} wires.")
     if isinstance(op, qml.QubitDensityMatrix):
         return builder.row(op.data[0], 2).reshape(-1, 1) * np.eye(size).ravel()
-    key = type(op), tuple(id(x) if is_traced(x) else repr(x) for x in op.data), repr(op.hyperparameters)
+    key = (
+        type(op),
+        tuple(id(x) if is_traced(x) else repr(x) for x in op.data),
+        repr(op.hyperparameters),
+    )
     if any(np.ndim(x) for x in op.data) or key not in builder.channels:
         kraus = as_array([as_array(matrix) for matrix in op.kraus_matrices()])
         products = kraus[:, :, None, :, None] * kraus.conj()[:, None, :, None, :]

@@ -108,7 +108,9 @@ def _moments(measurement: Any, out: Readouts) -> Later:
     return lambda: second() - first() ** 2
 
 
-def _in_basis(measurement: Any, context: Context, wires: list[Any], word: Any, out: Readouts) -> Later:
+def _in_basis(
+    measurement: Any, context: Context, wires: list[Any], word: Any, out: Readouts
+) -> Later:
     if isinstance(measurement, mp.ProbabilityMP):
         return out.probabilities(wires)
     if isinstance(measurement, mp.CountsMP):
@@ -132,7 +134,9 @@ def _in_basis(measurement: Any, context: Context, wires: list[Any], word: Any, o
         values, probabilities = _eigenvalues(measurement), out.probabilities(wires)
         if word is not None:
             signs = [[1, -1 if wire in word else 1] for wire in wires]
-            values = as_array(obs.pauli_rep[word]).real * functools.reduce(np.kron, signs, np.ones(1))
+            values = as_array(obs.pauli_rep[word]).real * functools.reduce(
+                np.kron, signs, np.ones(1)
+            )
         first, second = (lambda: probabilities() @ values), (lambda: probabilities() @ values**2)
     return first if isinstance(measurement, mp.ExpectationMP) else lambda: second() - first() ** 2
 
@@ -168,10 +172,14 @@ def _classical(measurement: Any, context: Context, out: Readouts) -> Later:
         first, second = out.mean(value), out.mean(value.astype(float) ** 2)
         return lambda: second() - first() ** 2
     if value.dtype != bool:
-        raise context.error(f"qml.probs and qml.counts take measured bits, not {value.dtype} values.")
+        raise context.error(
+            f"qml.probs and qml.counts take measured bits, not {value.dtype} values."
+        )
     index = value.ravel().astype(int) @ (1 << np.arange(value.size)[::-1])
     frequencies = out.mean(jnp.arange(2**value.size) == index)
-    return _counts(frequencies, context, out) if isinstance(measurement, mp.CountsMP) else frequencies
+    return (
+        _counts(frequencies, context, out) if isinstance(measurement, mp.CountsMP) else frequencies
+    )
 
 
 def nodes_behind(value: Any) -> list[Any]:
@@ -183,12 +191,16 @@ def plan_value(value: Any) -> Measured:
     """A classical value that the QNode returns as it is, and that only the circuit knows."""
 
     def read(out: Readouts) -> Later:
-        out.one_branch |= any(node.random for node in nodes_behind(value)) and out.builder.facts.random
+        out.one_branch |= (
+            any(node.random for node in nodes_behind(value)) and out.builder.facts.random
+        )
         if value.dtype.kind == "c":
             real, imaginary = out.mean(value.real), out.mean(value.imag)
             return lambda: jax.lax.complex(real(), imaginary()).astype(value.dtype)
         mean = out.mean(value)
-        return lambda: (mean() if value.dtype.kind == "f" else jnp.round(mean())).astype(value.dtype)
+        return lambda: (mean() if value.dtype.kind == "f" else jnp.round(mean())).astype(
+            value.dtype
+        )
 
     return Measured(read)
 

@@ -65,7 +65,9 @@ def gate(
         label = list(builder.target.indices)[min(shared)]
         raise builder.error(f"{name} has wire {label!r} both as a control and as a target.")
     builder.add(
-        quantum.Gate(name, places, params, (), digits, mods.inverted, controls, values, site=builder.site)
+        quantum.Gate(
+            name, places, params, (), digits, mods.inverted, controls, values, site=builder.site
+        )
     )
 
 
@@ -103,7 +105,9 @@ def _add_other(op: Any, builder: Builder, mods: Modifiers) -> None:
     if not isinstance(op, qml.operation.Operator):
         raise builder.error(f"{op!r} is not an operator.")
     if op.batch_size is not None and len(op.ndim_params) == len(op.data):
-        op = qml.ops.functions.bind_new_parameters(op, list(map(builder.row, op.data, op.ndim_params)))
+        op = qml.ops.functions.bind_new_parameters(
+            op, list(map(builder.row, op.data, op.ndim_params))
+        )
     if op.has_decomposition and not matrices.prefers_matrix(op):
         try:
             return _add_all(op.decomposition(), builder, mods)
@@ -118,7 +122,9 @@ def _add_other(op: Any, builder: Builder, mods: Modifiers) -> None:
 
 def _add_matrix(op: Any, builder: Builder, mods: Modifiers) -> None:
     if not (op.has_matrix or op.has_sparse_matrix):
-        raise builder.error(f"{op.name} has no decomposition and no matrix, so it cannot be compiled.")
+        raise builder.error(
+            f"{op.name} has no decomposition and no matrix, so it cannot be compiled."
+        )
     if len(op.wires) > _MOST_DENSE_WIRES:
         raise builder.error(f"{op.name} has no decomposition, and too many wires for a matrix.")
     matrix = builder.row(matrices.matrix_of(op), 2)
@@ -251,7 +257,9 @@ def _marker(op: Any, builder: Builder, mods: Modifiers) -> None:
 class Group(Marker):
     """Operators that PennyLane cannot invert or control itself."""
 
-    def __init__(self, entries: list[Entry], controls: Iterable[Any] = (), values: Iterable[Any] = ()) -> None:
+    def __init__(
+        self, entries: list[Entry], controls: Iterable[Any] = (), values: Iterable[Any] = ()
+    ) -> None:
         self.entries, self.controls, self.values = entries, tuple(controls), tuple(values)
         inner = [op for op, _ in entries]
         wires = [*self.controls, *(wire for op in inner for wire in op.wires)]

@@ -40,7 +40,9 @@ class PauliSum:
     def of_matrix(cls, matrix: Any, wires: Sequence[Any]) -> PauliSum:
         letters = np.array(list(np.ndindex(*[4] * len(wires))), np.uint8)
         basis = [functools.reduce(np.kron, PAULI_MATRICES[row], np.eye(1)) for row in letters]
-        coefficients = (matrix.reshape(-1) @ np.reshape(basis, (len(basis), -1)).conj().T) / len(matrix)
+        coefficients = (matrix.reshape(-1) @ np.reshape(basis, (len(basis), -1)).conj().T) / len(
+            matrix
+        )
         return cls(list(wires), letters, coefficients)._without_zeros()
 
     def _without_zeros(self) -> PauliSum:

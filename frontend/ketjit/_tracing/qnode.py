@@ -72,7 +72,13 @@ def call_qnode(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
 
 
 def _trace(
-    qnode: Any, args: Any, kwargs: Any, target: Target, shots: Any, transforms: Transforms, site: str
+    qnode: Any,
+    args: Any,
+    kwargs: Any,
+    target: Target,
+    shots: Any,
+    transforms: Transforms,
+    site: str,
 ) -> Any:
     index_type = jax.core.ShapedArray((), jax.dtypes.canonicalize_dtype(np.int64))
     (target.batch_index,) = BatchIndex().bind([], [index_type])

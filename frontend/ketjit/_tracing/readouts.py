@@ -26,7 +26,11 @@ class Readouts:
         self.results: Sequence[Any] = ()
         self.one_branch = False
         self.no_derivative = ""
-        self._weight = self._add(readouts.Mean, values=builder.real(1.0)) if builder.facts.postselects else None
+        self._weight = (
+            self._add(readouts.Mean, values=builder.real(1.0))
+            if builder.facts.postselects
+            else None
+        )
 
     def _add(self, kind: Any, wires: Sequence[Any] = (), **fields: Any) -> Later:
         places = self.builder.wires(wires, "a measurement")
@@ -58,16 +62,22 @@ class Readouts:
         else:
             bank, start, _ = self.builder.real(paulis.coefficients)
             places = tuple(Ref(bank, start + k) for k in range(len(paulis.letters)))
-        raw = self._add(readouts.Expectation, paulis.wires, words=paulis.words(), coefficients=places)
+        raw = self._add(
+            readouts.Expectation, paulis.wires, words=paulis.words(), coefficients=places
+        )
         return self._shaped(raw, ())
 
     def sparse_expectation(self, matrix: Any, wires: Sequence[Any]) -> Later:
         if not self.builder.target.exact or self.builder.target.readout_error:
-            raise self.builder.error("a large SparseHamiltonian needs exact results, without shots.")
+            raise self.builder.error(
+                "a large SparseHamiltonian needs exact results, without shots."
+            )
         entries = matrix.tocoo()
         rows, columns = tuple(entries.row.tolist()), tuple(entries.col.tolist())
         values = self.builder.complex(entries.data)
-        raw = self._add(readouts.SparseExpectation, wires, rows=rows, columns=columns, entries=values)
+        raw = self._add(
+            readouts.SparseExpectation, wires, rows=rows, columns=columns, entries=values
+        )
         return self._shaped(raw, ())
 
     def probabilities(self, wires: Sequence[Any]) -> Later:

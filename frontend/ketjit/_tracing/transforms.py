@@ -22,9 +22,7 @@ from ketjit._tracing.queue import Entry, plain_pennylane
 _NEEDLESS = {"defer_measurements", "dynamic_one_shot"}
 # These keep the circuit's effect, so that leaving them out changes no result.
 _OPTIMISATIONS = set(
-    "cancel_inverses combine_global_phases commute_controlled compile decompose merge_rotations "
-    "merge_amplitude_embedding pattern_matching_optimization remove_barrier single_qubit_fusion "
-    "undo_swaps unitary_to_rot".split()
+    ["cancel_inverses", "combine_global_phases", "commute_controlled", "compile", "decompose", "merge_rotations", "merge_amplitude_embedding", "pattern_matching_optimization", "remove_barrier", "single_qubit_fusion", "undo_swaps", "unitary_to_rot"]
 )
 _OF_MEASUREMENTS = {"diagonalize_measurements", "split_non_commuting", "split_to_single_terms"}
 
@@ -81,7 +79,9 @@ class Transforms:
             (tape,), _ = _call(bound, qml.tape.QuantumScript([op]))
         return list(tape.operations)
 
-    def apply(self, tape: Any, args: Any, kwargs: Any) -> tuple[Sequence[Any], Callable[[Any], Any]]:
+    def apply(
+        self, tape: Any, args: Any, kwargs: Any
+    ) -> tuple[Sequence[Any], Callable[[Any], Any]]:
         """The tapes to run, and the function of their results that gives the QNode's."""
         if not any(map(_holds_gates, tape.operations)) and not _has_traced_wires(tape.operations):
             chosen = self._all
@@ -120,7 +120,9 @@ def _call(bound: Any, tape: Any) -> Any:
 
 
 def _holds_gates(op: Any) -> bool:
-    return bool(op.inner) if isinstance(op, Marker) else hasattr(op, "base") and _holds_gates(op.base)
+    return (
+        bool(op.inner) if isinstance(op, Marker) else hasattr(op, "base") and _holds_gates(op.base)
+    )
 
 
 def _stand_ins(ops: Sequence[Any]) -> Iterator[Any]:

@@ -10,6 +10,11 @@ from ketjit_mlir.passes.light_cone import LightCone
 from ketjit_mlir.passes.lower import Lower
 from ketjit_mlir.passes.merge_rotations import MergeRotations
 
-OPTIMISATIONS: tuple[Pass, ...] = (CancelInverses(), MergeRotations(), DropIdentities(), LightCone())
+OPTIMISATIONS: tuple[Pass, ...] = (
+    CancelInverses(),
+    MergeRotations(),
+    DropIdentities(),
+    LightCone(),
+)
 LOWERING: tuple[Pass, ...] = (Gradient(), Lower())
 PASSES = {item.name: item for item in OPTIMISATIONS + LOWERING}

@@ -46,7 +46,9 @@ class Constants:
         """A new constant, for the `params` of a gate."""
         self._values = np.append(self._values, value)
         with ir.InsertionPoint(self._bind):
-            self._bind.operands[1] = stablehlo.constant(ir.DenseElementsAttr.get(self._values[None]))
+            self._bind.operands[1] = stablehlo.constant(
+                ir.DenseElementsAttr.get(self._values[None])
+            )
         return Ref(0, len(self._values) - 1)
 
 

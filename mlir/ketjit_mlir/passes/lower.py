@@ -163,7 +163,9 @@ def _lower_control_flow(op: ir.Operation) -> None:
     is_loop = op.name == "scf.while"
     cast = (blocks[0].operations[-1] if is_loop else op).operands[0].owner
     predicate = cast.operands[0]
-    new = stablehlo.WhileOp(types, list(op.operands)) if is_loop else stablehlo.IfOp(types, predicate)
+    new = (
+        stablehlo.WhileOp(types, list(op.operands)) if is_loop else stablehlo.IfOp(types, predicate)
+    )
     for block, region in zip(blocks, new.regions):
         _lower_block(block)
         if is_loop:

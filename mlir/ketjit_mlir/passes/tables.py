@@ -53,7 +53,9 @@ def runtime_call(
 
     def layouts(types: Iterable[ir.Type]) -> ir.Attribute:
         orders = (np.arange(t.rank, dtype=np.int64)[::-1].copy() for t in types)
-        return ir.ArrayAttr.get([ir.DenseElementsAttr.get(o, type=ir.IndexType.get()) for o in orders])
+        return ir.ArrayAttr.get(
+            [ir.DenseElementsAttr.get(o, type=ir.IndexType.get()) for o in orders]
+        )
 
     def convert(value: Any) -> ir.Attribute:
         if isinstance(value, tuple):
