@@ -2,6 +2,7 @@
 
 from ketjit import _context, _jax, _pennylane, debug, passes
 from ketjit._about import about
+from ketjit._autograph import autograph_source, disable_autograph, run_autograph
 from ketjit._callbacks import accelerate, debug_assert, pure_callback
 from ketjit._control_flow.branches import cond, switch
 from ketjit._control_flow.loops import for_loop, while_loop
@@ -24,10 +25,12 @@ __all__ = [
     "about",
     "accelerate",
     "adjoint",
+    "autograph_source",
     "cond",
     "ctrl",
     "debug",
     "debug_assert",
+    "disable_autograph",
     "for_loop",
     "grad",
     "hessian",
@@ -37,6 +40,7 @@ __all__ = [
     "passes",
     "pure_callback",
     "qjit",
+    "run_autograph",
     "switch",
     "value_and_grad",
     "vjp",

@@ -19,6 +19,7 @@ class Options:
     precision: str | None = None
     builtin_devices: bool = True
     autograph: bool = False
+    autograph_include: tuple[str, ...] = ()
     passes: tuple[Any, ...] | None = None
     workspace: Path | None = None  # Where the IR after each pass is kept.
 

@@ -15,7 +15,6 @@ _IGNORED = {
     "logfile",
     "use_nameloc",
     "verbose",
-    "autograph_include",
 }
 # Each with the values that ask for nothing, and with what to do instead.
 _REFUSED: dict[str, tuple[tuple[Any, ...], str]] = {

@@ -15,6 +15,7 @@ from typing import Any, overload
 import jax
 
 from ketjit import _jax, _keys, _signatures
+from ketjit._autograph import convert
 from ketjit._context import Options, current_options, tracing
 from ketjit._errors import CompileError, located, traceback_site
 from ketjit._intermediate import new_folder
@@ -46,11 +47,12 @@ class QJIT:
         """`jax.jit` of the function, with its QNodes compiled under these options."""
         # JAX's caches outlive this object, so the function must not keep it alive.
         owner, fn = weakref.ref(self), self.user_function
+        run = convert(fn, options.autograph_include) if options.autograph else fn
 
         def traced(*args: Any, **kwargs: Any) -> Any:
             signature = _signatures.Signature(args, kwargs)
             with _advice(), tracing(_inherit(options)), _keys.numbering_sites(), Queue(None):
-                result = (_converted(fn) if options.autograph else fn)(*args, **kwargs)
+                result = run(*args, **kwargs)
             if (compiled := owner()) is not None and options is compiled._options:
                 compiled._latest = signature
             return result
@@ -148,12 +150,6 @@ class _Bound:
         return functools.partial(found, *self._leading) if inspect.ismethod(found) else found
 
 
-def _converted(fn: Function) -> Function:
-    from ketjit._autograph import convert  # Importing it takes a while.
-
-    return convert(fn)
-
-
 def _inherit(options: Options) -> Options:
     """Inside another `qjit`, the options that were left alone are that one's."""
     changed = {
@@ -189,6 +185,7 @@ def qjit(
     fn: Function | None = None,
     *,
     autograph: bool = False,
+    autograph_include: Iterable[str] = (),
     static_argnums: int | Iterable[int] | None = None,
     static_argnames: str | Iterable[str] | None = None,
     seed: int | None = None,
@@ -204,6 +201,7 @@ def qjit(
         fn: the function. Without it, `qjit` returns a decorator. If all its parameters are annotated
             with a type or a `jax.ShapeDtypeStruct`, it compiles at once.
         autograph: whether Python's own `if`, `for` and `while` may depend on traced values.
+        autograph_include: the installed modules whose functions AutoGraph converts as well.
         static_argnums: the positions of arguments that are constants of each compilation.
         static_argnames: their names.
         seed: makes every call draw the same samples.
@@ -230,6 +228,7 @@ def qjit(
         precision=precision,
         builtin_devices=builtin_devices,
         autograph=autograph,
+        autograph_include=tuple(autograph_include),
         passes=choose_passes(passes),
         workspace=workspace,
     )
