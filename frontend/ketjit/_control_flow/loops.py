@@ -23,6 +23,7 @@ from ketjit._control_flow.bodies import (
 )
 from ketjit._control_flow.hoisting import hoist
 from ketjit._control_flow.measure import as_bit
+from ketjit._control_flow.progress import new_bar, with_progress
 from ketjit._errors import CompileError, located
 from ketjit._staging.nodes import Loop
 from ketjit._tracing.builder import is_traced
@@ -49,10 +50,10 @@ def for_loop(
                 raise ValueError(located("for_loop: the step must not be zero."))
             if _is_python(*bounds) or runs_in_python(*bounds):
                 result = _pack(carry)
-                for index in range(*bounds):
+                for index in new_bar(range(*bounds)) if progress else range(*bounds):
                     result = body(index, *_unpack(result, len(carry)))
                 return result if carry else None
-            return _compile_for(body, carry, *bounds, progress=progress)
+            return _compile_for(body, carry, bounds, progress)
 
         return loop
 
@@ -119,9 +120,8 @@ def _unpack(result: Any, count: int) -> tuple[Any, ...]:
     return tuple(result) if count > 1 else (result,) * count
 
 
-def _compile_for(
-    body: Function, carry: Any, lower: Any, upper: Any, step: Any, progress: bool
-) -> Any:
+def _compile_for(body: Function, carry: Any, bounds: Sequence[Any], progress: bool) -> Any:
+    lower, upper, step = bounds
     if is_traced(step):
         debug_assert(step != 0, "the step of for_loop is zero")
     if any(map(is_traced, (lower, upper, step))):
@@ -139,9 +139,20 @@ def _compile_for(
             )
         return _pack([count + 1, *_unpack(result, len(carry))])
 
+    if progress:
+
+        def advance(count: Any, state: Any) -> Any:
+            return _unpack(counted(count, *state), 1 + len(carry))[1:]
+
+        return _pack(with_progress(_repeat, trips, advance, tuple(carry)))
+
     start = (np.zeros((), jax.dtypes.canonicalize_dtype(int)), *carry)
     known = None if is_traced(trips) else trips
     return _pack(_compile("for_loop", lambda count, *_: count < trips, counted, start, known)[1:])
+
+
+def _repeat(trips: Any, step: Function, state: Any) -> Any:
+    return _compile_for(step, [state], (0, trips, 1), progress=False)
 
 
 def _holds_arrays(result: Any) -> bool:
