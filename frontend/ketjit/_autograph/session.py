@@ -10,7 +10,7 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ketjit import _context
@@ -28,6 +28,7 @@ class Block:
     optional: bool
     # The iterators that existed before the block, by their ids.
     iterators: frozenset[int]
+    views: list[Any] = field(default_factory=list)
 
 
 class _Session(threading.local):

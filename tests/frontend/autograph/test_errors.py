@@ -144,6 +144,10 @@ def test_the_users_own_exception_comes_from_its_line():
     assert ours[-1].lineno + 1 == fn.__code__.co_firstlineno + 2
 
 
+def test_an_index_beyond_a_numpy_array_gives_nan():
+    assert np.isnan(ketjit.qjit(lambda n: np.ones(2)[n], autograph=True)(2))
+
+
 def test_assert_is_checked_at_run_time():
     @ketjit.qjit(autograph=True)
     def fn(n):

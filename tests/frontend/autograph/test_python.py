@@ -247,6 +247,35 @@ def the_index_acts_as_a_python_int(n, x):
 
 
 @program
+def integers_and_bools_act_as_pythons(n, x):
+    count, product = 0, 1
+    for i in range(4):
+        count += (i > 0) + (i > 1)
+    for i in range(1, 25):
+        product *= i
+    return count, product / 1e23, max(x, 0.5, -n), min([n, 2]), n in (1, 3), 3 not in [n]
+
+
+@program
+def dicts_keep_their_order(n, x):
+    values = {"z": x, "a": 2.0}
+    for _ in range(n):
+        values = {name: value + k for k, (name, value) in enumerate(values.items())}
+    return list(values.values())
+
+
+@program
+def rows_are_views(n, x):
+    grid = np.zeros((2, 2))
+    for row in grid:
+        row[0] = 1
+    for i in range(2):
+        row = grid[i]
+        row += 2
+    return grid * x
+
+
+@program
 def types_settle_after_an_iteration(n, x):
     best, total = None, 0
     for value in TABLE:

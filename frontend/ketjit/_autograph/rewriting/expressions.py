@@ -102,6 +102,11 @@ class _Expressions(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
+        match node.ops:
+            case [ast.In()]:
+                return call("contains", node.left, *node.comparators)
+            case [ast.NotIn()]:
+                return call("not_", call("contains", node.left, *node.comparators))
         if len(node.ops) == 1 or not _movable(*node.comparators[1:]):
             return node
         left, right = f"{names.PREFIX}left", f"{names.PREFIX}right"
@@ -127,7 +132,7 @@ class _Expressions(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
-        if isinstance(node.op, ast.Pow | ast.LShift | ast.Mod):
+        if isinstance(node.op, ast.Add | ast.Sub | ast.Pow | ast.LShift | ast.Mod):
             return call("binary", node.left, ast.Constant(type(node.op).__name__), node.right)
         return node
 

@@ -43,7 +43,7 @@ class _Statements(ast.NodeTransformer):
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.stmt:
         # At once, since a library may be the one to call it.
-        line = min(part.lineno for part in (node, *node.decorator_list))
+        line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
         node.decorator_list.append(syntax.on_line(syntax.operator("converted"), line))
         return node
 

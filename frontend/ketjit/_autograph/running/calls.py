@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -98,6 +100,18 @@ def _next(iterator: Any, *default: Any) -> Any:
     return next(iterator, *default)
 
 
+def _extreme(fn: Function, beats: Function) -> Function:
+    """`min` or `max`. Of equal values the first wins, and takes the whole derivative."""
+
+    def extreme(*args: Any, **kwargs: Any) -> Any:
+        items = args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args
+        if kwargs or len(items) < 2 or not any(map(is_traced, items)) or any(map(jnp.ndim, items)):
+            return fn(*args, **kwargs)
+        return functools.reduce(lambda best, x: jnp.where(beats(x, best), x, best), items)
+
+    return extreme
+
+
 def _as_text(fn: Function) -> Function:
     return lambda *args, **kwargs: fn(*text(args), **text(kwargs))
 
@@ -106,5 +120,7 @@ _BUILTINS = [
     (range, _range),
     (isinstance, _isinstance),
     (next, _next),
+    (max, _extreme(max, operator.gt)),
+    (min, _extreme(min, operator.lt)),
     *((fn, _as_text(fn)) for fn in (str, repr, format)),
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -24,7 +25,11 @@ def text(value: Any) -> Any:
     return value
 
 
-def check_operands(left: Any, symbol: str, right: Any) -> None:
+def operands(left: Any, symbol: str, right: Any) -> tuple[Any, Any]:
+    """The operands of an arithmetic operator, made to act as Python's numbers do."""
+    if symbol in ("Add", "Sub") and _is_bool(left) and _is_bool(right):
+        # JAX takes the sum of two bools for their `or`.
+        return (left * 1, right * 1) if is_traced(left) or is_traced(right) else (left, right)
     if symbol == "Mod" and isinstance(left, str):
         text(right)
     elif symbol in ("Pow", "LShift") and _is_integer(left) and is_traced(right):
@@ -32,17 +37,40 @@ def check_operands(left: Any, symbol: str, right: Any) -> None:
         if _is_integer(right) and not alternates:
             # Python's 2 ** -1 is 0.5 and its 2 ** 64 is exact, but JAX gives 0 for both.
             session.prefer_python("A power of traced integers is not Python's.")
+    return left, right
 
 
 def binary(left: Any, symbol: str, right: Any) -> Any:
-    check_operands(left, symbol, right)
-    return getattr(operator, symbol.lower())(left, right)
+    return getattr(operator, symbol.lower())(*operands(left, symbol, right))
+
+
+def check_growth(target: Any, symbol: str, value: Any) -> None:
+    """A running product of integers soon outgrows 64 bits, which Python's integers may."""
+    if symbol in ("Mult", "Pow", "LShift") and is_traced(target):
+        flips = symbol == "Mult" and isinstance(value, int) and abs(value) == 1
+        if _is_integer(target) and _is_integer(value) and not flips:
+            session.prefer_python("A product of traced integers may overflow.")
+
+
+def contains(item: Any, container: Any) -> Any:
+    listed = isinstance(container, list | tuple) and all(map(_is_scalar, (item, *container)))
+    if listed and any(map(is_traced, (item, *container))):
+        return jnp.any(jnp.asarray(container) == item)
+    return item in container
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, numbers.Number) or (isinstance(value, jax.Array) and not value.shape)
+
+
+def _is_bool(value: Any) -> bool:
+    return type(value) is bool or (is_traced(value) and value.dtype == bool and not value.shape)
 
 
 def _is_integer(value: Any) -> bool:
-    if hasattr(value, "dtype"):
+    if isinstance(value, jax.Array):
         return value.shape == () and jnp.issubdtype(value.dtype, jnp.integer)
-    return isinstance(value, int)
+    return isinstance(value, numbers.Integral)
 
 
 def holds(condition: Any, message: Callable[[], Any]) -> bool:

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ketjit._autograph import session
-from ketjit._autograph.running.guards import check_operands
+from ketjit._autograph.running.guards import check_growth, operands
 from ketjit._autograph.running.values import is_traced
 from ketjit._errors import CompileError, located
 
@@ -60,13 +60,21 @@ def _is_numpy(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.dtype.kind in "biufc"
 
 
+def as_view(part: Any) -> Any:
+    """Marks a traced part of a NumPy array, a write to which Python would pass on to the array."""
+    if part.ndim and session.current.blocks:
+        session.current.blocks[-1].views.append(part)
+    return part
+
+
 def get_item(container: Any, index: Any) -> Any:
     if _is_numpy(container) and _holds_tracer(index):
-        return jnp.asarray(container)[index]
+        # NumPy would raise for an index out of range. JAX's default is the nearest item, not NaN.
+        return as_view(jnp.asarray(container).at[index].get(mode="fill"))
     if is_traced(index) and isinstance(container, list | tuple | range):
         session.prefer_python("A Python sequence is indexed by a traced value.")
         try:
-            return jnp.asarray(container)[index]
+            return jnp.asarray(container).at[index].get(mode="fill")
         except (TypeError, ValueError):
             message = "A traced index needs an array, or a list of numbers or arrays of one shape."
             raise CompileError(located(message)) from None
@@ -75,6 +83,8 @@ def get_item(container: Any, index: Any) -> Any:
 
 def _writable(target: Any, *operands: Any) -> Any:
     """A NumPy array becomes a JAX one where it cannot be changed in place."""
+    if any(target is view for block in session.current.blocks for view in block.views):
+        raise CompileError(located("Write to the NumPy array itself, not to a traced row of it."))
     if not (_is_numpy(target) and session.active()):
         return target
     if session.can_unroll():
@@ -84,7 +94,8 @@ def _writable(target: Any, *operands: Any) -> Any:
 
 def update(target: Any, symbol: str, value: Any) -> Any:
     """`target += value` and its kin."""
-    check_operands(target, symbol, value)
+    check_growth(target, symbol, value)
+    target, value = operands(target, symbol, value)
     return _IN_PLACE[symbol](_writable(target, value), value)
 
 

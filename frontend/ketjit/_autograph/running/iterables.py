@@ -13,6 +13,7 @@ import numpy as np
 
 from ketjit._autograph import session
 from ketjit._autograph.running.calls import TracedRange, callee
+from ketjit._autograph.running.indexing import as_view
 from ketjit._autograph.running.values import is_traced
 from ketjit._callbacks import debug_assert
 from ketjit._wrappers import Function
@@ -39,9 +40,10 @@ def indexed(items: Any) -> Indexed | None:
     if (numeric or isinstance(items, jax.Array)) and items.ndim:
 
         def row(position: Any) -> Any:
-            return jax.lax.dynamic_index_in_dim(
+            part = jax.lax.dynamic_index_in_dim(
                 jnp.asarray(items), position, keepdims=False, allow_negative_indices=False
             )
+            return as_view(part) if numeric else part
 
         return Indexed(len(items), row, lambda: items)
     return None

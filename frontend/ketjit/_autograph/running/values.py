@@ -101,11 +101,12 @@ class Form:
 
     tree: PyTreeDef
     leaves: list[Any]
+    example: Any
 
     @classmethod
     def of(cls, value: Any) -> Form:
         leaves, tree = flatten(value)
-        return cls(tree, [_slot(leaf) if _is_numeric(leaf) else leaf for leaf in leaves])
+        return cls(tree, [_slot(leaf) if _is_numeric(leaf) else leaf for leaf in leaves], value)
 
     def __str__(self) -> str:
         def show(leaf: Any) -> str:
@@ -131,7 +132,20 @@ class Form:
     def unpack(self, arrays: Iterator[Any], known: dict[int, Any] | None = None) -> Any:
         """The value with the next arrays for its numbers, apart from the known leaves."""
         leaves = [next(arrays) if isinstance(leaf, _Slot) else leaf for leaf in self.leaves]
-        return self.tree.unflatten((known or {}).get(i, leaf) for i, leaf in enumerate(leaves))
+        value = self.tree.unflatten((known or {}).get(i, leaf) for i, leaf in enumerate(leaves))
+        _order_keys(value, self.example)
+        return value
+
+
+def _order_keys(value: Any, example: Any) -> None:
+    """JAX sorts the keys of a dict, but Python code may rely on their order."""
+    if isinstance(value, dict) and value.keys() == example.keys():
+        for key in example:
+            value[key] = value.pop(key)
+            _order_keys(value[key], example[key])
+    elif isinstance(value, list | tuple):
+        for pair in zip(value, example):
+            _order_keys(*pair)
 
 
 def flatten(value: Any) -> tuple[list[Any], PyTreeDef]:
