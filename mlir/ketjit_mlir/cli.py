@@ -48,6 +48,8 @@ def optimise(text: str, passes: Sequence[str] = (), *, locations: bool = False) 
             known = isinstance(where, ir.FileLineColLoc)
             site = f"{where.filename}:{where.start_line}" if known else ""
             raise IRError(first.message.partition("\n")[0], site) from None
+        except MemoryError:
+            raise IRError("a constant is too large to read") from None
         return str(module.operation.get_asm(enable_debug_info=locations))
 
 
