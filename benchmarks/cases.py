@@ -61,19 +61,19 @@ RACES = (
     case("qaoa", "QAOA, 20 qubits, depth 4", "qaoa", {"wires": 20}, {"wires": 6, "depth": 2},
          *LARGE, slower=EVERY, limit=25),
     case("lih", "LiH, 12 qubits", "lih", {}, {"excitations": 3},
-         *SMALL, catalyst(False), default(), slower=EVERY, limit=20),
+         *KETJIT, catalyst(False), lightning(), default(), slower=EVERY, limit=20),
     case("classifier", "classifier, 6 qubits, 256 inputs", "classifier",
          {"wires": 6, "inputs": 256}, {"wires": 3, "inputs": 8, "layers": 2},
          *KETJIT, catalyst(True), lightning(), default(),
-         default(broadcast=True), slower=(*EVERY, lightning(broadcast=True))),
+         slower=(*EVERY, default(broadcast=True), lightning(broadcast=True))),
     LAYERS24,
     # Two estimates from 10,000 shots differ by at most 0.014 in standard deviation.
     case("repetition", "repetition code, 10,000 shots, value only", "repetition",
          {"shots": 10_000}, {"rounds": 1},
-         *KETJIT, Setup("catalyst", True, mcm="one-shot", threads=1),
+         *KETJIT, Setup("catalyst", True, mcm="one-shot"),
          Setup("lightning.qubit", mcm="deferred"), Setup("default.qubit", mcm="deferred"),
          slower=(
-             Setup("catalyst", mcm="one-shot", threads=1),
+             Setup("catalyst", mcm="one-shot"),
              *(Setup(device, mcm=mcm, eager=True)
                for device in ("lightning.qubit", "default.qubit")
                for mcm in ("tree-traversal", "one-shot")),

@@ -82,6 +82,9 @@ def figures(results: Results) -> list[Figure]:
     ]
     return [
         *costs,
+        Figure("speed on the repetition code over Catalyst, which runs it shot by shot",
+               ratio(least("repetition", "run", "catalyst"), least("repetition", "run")),
+               at_least=50),
         Figure("compile time of 1,000 layers in a loop, over that of 5",
                over("long-loop", "chain12", "compile", "loops"), at_most=1.5),
         Figure("compile time of 10,000 unrolled gates, over that of 1,000",

@@ -1,0 +1,58 @@
+"""The benchmark's bookkeeping, on made-up records, and one real measurement at a tiny size."""
+
+import importlib
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+
+@pytest.fixture
+def bench(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    modules = {n: importlib.import_module(n) for n in ("cases", "launch", "report", "results")}
+    monkeypatch.setattr(modules["launch"], "BUILD", tmp_path)
+    return SimpleNamespace(**modules, open=lambda: modules["results"].Results(tmp_path / "r.json"))
+
+
+def record(run, answer=1.0):
+    return {"run": run, "compile": 1.0, "memory": 0, "answer": [answer]}
+
+
+def test_partial_runs_merge_and_a_lost_row_is_reported(bench, tmp_path):
+    cases, case = bench.cases, bench.cases.CASES["chain4"]
+    bench.open().add(case, cases.catalyst(True), record(3.0))
+    bench.open().add(case, cases.lightning(), record(8.0))
+    bench.open().add(case, cases.default(), {"timeout": 20})
+    bench.open().add(case, cases.LOOPS, record(0.5))
+    bench.open().add(case, cases.UNROLLED, record(6.0))
+
+    page = tmp_path / "page.md"
+    page.write_text(f"Kept.\n{bench.report.MARKER}\nStale.\n")
+    bench.report.write_page(bench.open(), page)
+    text = page.read_text()
+    assert text.startswith("Kept.")
+    assert "Stale." not in text
+    assert "| 3 s, `catalyst` | 500 ms (**6x**) | 6 s (**0.5x**) | 5x |" in text
+    assert "unrolled: 0.5x; slower than the peer" in text
+    assert "unfinished after 20 s" in text
+
+    elsewhere = bench.open()
+    elsewhere.move_to({"processor": "another"})
+    assert not elsewhere.cases
+
+
+@pytest.mark.parametrize(("answer", "count"), [(1 + 1e-12, 0), (1.001, 1), (float("nan"), 1)])
+def test_answers_must_agree(bench, answer, count):
+    results = bench.open()
+    results.add(bench.cases.CASES["chain20"], bench.cases.lightning(), record(1.0))
+    results.add(bench.cases.CASES["cores1"], bench.cases.LOOPS, record(1.0, answer))
+    assert len(results.disagreements()) == count
+
+
+def test_a_process_is_measured_or_stopped_at_its_limit(bench):
+    case, setup = bench.cases.CASES["soak"], bench.cases.LOOPS
+    assert "growth" in bench.launch.measure(sys.executable, case, setup, small=True, patience=1)
+    stopped = bench.launch.measure(sys.executable, case, setup, small=True, patience=1e-4)
+    assert list(stopped) == ["timeout"]

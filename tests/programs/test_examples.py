@@ -1,0 +1,68 @@
+"""The examples, at a small size."""
+
+import importlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import ketjit_runtime
+
+
+@pytest.fixture
+def example(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
+    monkeypatch.chdir(tmp_path)
+    return importlib.import_module
+
+
+def is_picture(name):
+    return Path(name).read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_demo_finds_the_ground_state_of_h2(example, capsys):
+    assert example("h2").main() == pytest.approx(-1.136189, abs=1e-6)
+    assert ketjit_runtime.instruction_set() in capsys.readouterr().out
+
+
+def test_the_dissociation_curve_is_exact(example):
+    curves = example("dissociation").main(points=3)
+    assert_allclose(curves["trained"], curves["exact"], atol=1e-9)
+    assert np.all(curves["hartree_fock"] > curves["exact"] + 1e-3)
+    assert is_picture("dissociation.png")
+
+
+def test_qaoa_finds_the_best_cut(example):
+    cuts = example("qaoa").main(nodes=6, depth=2, steps=60)
+    assert cuts["best"] == cuts["optimum"]
+    assert cuts["expected"] > 0.85 * cuts["optimum"]
+    assert cuts["mean"] == pytest.approx(cuts["expected"], abs=0.15)
+    assert is_picture("qaoa.png")
+
+
+def test_the_classifier_learns(example):
+    assert example("classifier").main(steps=200) > 0.9
+    assert is_picture("classifier.png")
+
+
+def test_the_repetition_code_fails_only_on_two_flips(example):
+    rates = example("repetition_code").main(rounds=2, shots=4000)
+    p = rates["chances"]
+    each_round = 3 * p**2 * (1 - p) + p**3
+    assert_allclose(rates["exact"], 2 * each_round * (1 - each_round), atol=1e-12)
+    assert_allclose(rates["sampled"], rates["exact"], atol=0.03)
+    assert is_picture("repetition_code.png")
+
+
+def test_upgrad_lowers_both_losses_where_the_mean_raises_one(example):
+    paths = example("two_losses").main(steps=100)
+    assert np.all(paths["UPGrad"][-1] < paths["UPGrad"][0] - 0.1)
+    assert paths["Mean"][-1, 1] > paths["Mean"][0, 1] + 0.1
+    assert is_picture("two_losses.png")
+
+
+def test_two_processes_get_the_gradient_of_one(example):
+    shared, alone = example("two_processes").main(wires=3, inputs=6)
+    assert np.abs(alone).max() > 0.01
+    assert_allclose(shared, [alone, alone], atol=1e-13)
