@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import jax
-from jax._src import api_util, core, effects, linear_util, source_info_util
+from jax._src import api_util, config, core, effects, linear_util, source_info_util
 from jax._src.interpreters import ad, mlir, partial_eval
 from jax._src.lib import xla_client
 from jaxlib.mlir import ir
 
 Tracer: Any = partial_eval.DynamicJaxprTracer
+NamedAxisEffect = core.NamedAxisEffect
 convert_constvars_jaxpr = partial_eval.convert_constvars_jaxpr
 fallback_linearize_rule = ad.fallback_linearize_rule
 primitive_linearizations = ad.primitive_linearizations
@@ -33,6 +35,34 @@ def trace_to_jaxpr(fn: Callable[..., Sequence[Any]], avals: Sequence[Any]) -> tu
     wrapped = linear_util.wrap_init(fn, debug_info=info)
     jaxpr, _, consts = partial_eval.trace_to_jaxpr_dynamic(wrapped, list(avals))
     return jaxpr, consts
+
+
+def varying_is_checked() -> bool:
+    """Whether this is inside a `shard_map` with `check_vma`."""
+    return bool(config._check_vma.value and jax.sharding.get_abstract_mesh().manual_axes)
+
+
+def unchecked_varying() -> contextlib.AbstractContextManager[Any]:
+    return config._check_vma(False) if varying_is_checked() else contextlib.nullcontext()
+
+
+def varying_axes(values: Iterable[Any]) -> frozenset[Any]:
+    return frozenset().union(*(jax.typeof(x).mat.varying for x in values))
+
+
+def with_varying(aval: Any, axes: Iterable[Any]) -> Any:
+    if axes and aval.sharding.mesh.empty:
+        aval = aval.update(sharding=aval.sharding.update(mesh=jax.sharding.get_abstract_mesh()))
+    return aval.update(manual_axis_type=aval.mat.update(varying=frozenset(axes)))
+
+
+def vary(value: Any, axes: frozenset[Any]) -> Any:
+    """The value, typed as varying over these axes too."""
+    return core.pvary(value, tuple(axes - varying_axes([value]))) if varying_is_checked() else value
+
+
+def vary_like(value: Any, aval: Any) -> Any:
+    return vary(value, aval.mat.varying)
 
 
 def retype(tracer: Any, cls: Any) -> Any:

@@ -9,11 +9,13 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import itertools
+import secrets
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental import io_callback
 from jax.extend import core
 from jax.interpreters import batching, mlir
 from jaxlib.mlir.dialects import stablehlo
@@ -21,6 +23,9 @@ from jaxlib.mlir.dialects import stablehlo
 import ketjit_runtime
 from ketjit import _jax, _jaxprs
 from ketjit._context import current_options
+from ketjit._errors import CompileError
+from ketjit._placement import host
+from ketjit._placement.devices import Devices
 
 
 class _Draw(core.Effect):
@@ -32,6 +37,7 @@ DRAW = _Draw()
 _jax.allow_everywhere(_Draw)
 
 draw_p = core.Primitive("ketjit_draw")
+_local_p = core.Primitive("ketjit_draw_on_one_device")
 _sites: contextvars.ContextVar[Iterator[int] | None] = contextvars.ContextVar("sites", default=None)
 
 
@@ -106,6 +112,33 @@ def _enter(eqn: core.JaxprEqn, key: Any, inputs: list[Any]) -> Sequence[Any]:
 
 
 def _lower(ctx: Any, *, shape: tuple[int, ...], seed: int | None, site: int) -> Any:
+    """Each shard of a `shard_map` gets its own keys. Other devices repeat one computation."""
+    devices = Devices.of(ctx)
+    shards = devices.mesh.manual_axes
+
+    def own() -> Any:
+        if not host.is_off_host(ctx):
+            return _local_p.bind(shape=shape, seed=seed, site=site)
+        if seed is not None:
+            raise CompileError(
+                "a seed needs the whole program on the CPU, but JAX compiles this one for another "
+                "back end. Make qjit the outermost call, or use jax.default_device."
+            )
+        fresh = lambda: np.array(secrets.randbits(8 * key_dtype().itemsize - 1), key_dtype())  # noqa: E731
+        return derive(io_callback(fresh, jax.ShapeDtypeStruct((), key_dtype())), 0, shape)
+
+    def of_first_device() -> list[Any]:
+        return [jax.lax.psum(own() * (jax.lax.axis_index(devices.axes) == 0), devices.axes)]
+
+    def agreed() -> list[Any]:
+        keys = own() if devices.count == 1 else devices.map(of_first_device, [], [], [False])[0]
+        return [derive(keys.sum(), jax.lax.axis_index(shards), shape) if shards else keys]
+
+    with _jax.unchecked_varying():
+        return mlir.lower_fun(agreed)(ctx)
+
+
+def _lower_local(ctx: Any, *, shape: tuple[int, ...], seed: int | None, site: int) -> Any:
     ketjit_runtime.register()
     (aval,) = ctx.avals_out
     call = jax.ffi.ffi_lowering("ketjit_draw", has_side_effect=True)
@@ -119,10 +152,18 @@ def _batch(axis: Any, values: Any, axes: Any, *, shape: tuple[int, ...], **param
     return draw_p.bind(shape=(axis.size, *shape), **params), 0
 
 
+def _abstract_eval(*, shape: tuple[int, ...], **_: Any) -> tuple[Any, Any]:
+    aval = jax.core.ShapedArray(shape, key_dtype())
+    if _jax.varying_is_checked():
+        mesh = jax.sharding.get_abstract_mesh()
+        aval = _jax.with_varying(aval, [a for a in mesh.manual_axes if mesh.shape[a] > 1])
+    return aval, {DRAW}
+
+
 draw_p.def_impl(lambda **params: jax.jit(lambda: draw_p.bind(**params))())
-draw_p.def_effectful_abstract_eval(
-    lambda *, shape, **_: (jax.core.ShapedArray(shape, key_dtype()), {DRAW})
-)
+draw_p.def_effectful_abstract_eval(_abstract_eval)
+_local_p.def_effectful_abstract_eval(_abstract_eval)
+mlir.register_lowering(_local_p, _lower_local)
 mlir.register_lowering(draw_p, _lower)
 batching.fancy_primitive_batchers[draw_p] = _batch
 _jax.keep_inside_loops(draw_p)

@@ -12,8 +12,9 @@ import jax.numpy as jnp
 from jax import lax
 from jax.extend import core
 
-from ketjit import _jaxprs, _keys
+from ketjit import _jax, _jaxprs, _keys
 from ketjit._errors import DifferentiableCompileError, located
+from ketjit._placement.rows import batch_rows
 from ketjit._primitive import Opaque, Request, Slots, apply
 
 # Halving a gap takes one checkpoint, so these serve any loop whose steps an int64 can count.
@@ -27,7 +28,7 @@ def repeat(
 ) -> Any:
     """Runs `carry = body(*carry)` while the condition holds: `trips` times, if that is known."""
     avals = [jax.typeof(x) for x in carry]
-    step, step_consts = _jaxprs.trace(body, avals)
+    step, step_consts = _jaxprs.trace(lambda *c: [*map(_jax.vary_like, body(*c), avals)], avals)
     if _keys.DRAW in step.effects:
 
         def keyed(key: Any, *carry: Any) -> list[Any]:
@@ -99,7 +100,9 @@ class _While(Opaque):
         return _While(_jaxprs.silence(self.test), _jaxprs.silence(self.step))
 
     def check(self, order: int) -> None:
-        if self.effects and self.silenced().effects:
+        if self.effects and not all(
+            isinstance(e, _jax.NamedAxisEffect) for e in self.silenced().effects
+        ):
             raise DifferentiableCompileError(
                 located(
                     "the derivative of a loop of unknown length runs its steps again, but this one "
@@ -107,6 +110,9 @@ class _While(Opaque):
                     "under a JAX transform. Carry the shots' result from the body to the condition."
                 )
             )
+
+    def batch(self, request: Request, operands: Sequence[Any], mapped: Sequence[bool]) -> list[Any]:
+        return batch_rows(self, request, operands, mapped)
 
     def evaluate(self, request: Request, operands: Sequence[Any]) -> Sequence[Any]:
         args, directions, cotangents = request.split(operands)

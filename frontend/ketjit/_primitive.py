@@ -21,6 +21,7 @@ from jax.interpreters import ad, batching, mlir
 
 from ketjit import _jax
 from ketjit._jaxprs import is_inexact
+from ketjit._placement.devices import replicated
 
 Slots = dict[int, Any]  # Arrays, by the position of an argument or of a result.
 
@@ -55,6 +56,7 @@ class Opaque(abc.ABC):
     """A function of flat lists that knows its own derivatives."""
 
     effects: frozenset[Any] = frozenset()  # Of the plain call. Derivatives repeat none.
+    needs_cpu = False
 
     @abc.abstractmethod
     def evaluate(self, request: Request, operands: Sequence[Any]) -> Sequence[Any]:
@@ -67,6 +69,9 @@ class Opaque(abc.ABC):
     @abc.abstractmethod
     def check(self, order: int) -> None:
         """Raises an error unless derivatives of this order exist."""
+
+    def lower(self, request: Request, ctx: Any, operands: Sequence[Any]) -> Any:
+        return mlir.lower_fun(lambda *values: list(self.evaluate(request, values)))(ctx, *operands)
 
     def linearize(
         self, args: Sequence[Any], avals: Slots, wrt: Sequence[int]
@@ -137,7 +142,7 @@ def _abstract_eval(*operands: Any, fn: Opaque, request: Request) -> tuple[Any, A
 
 
 def _lower(ctx: Any, *operands: Any, fn: Opaque, request: Request) -> Any:
-    return mlir.lower_fun(lambda *values: list(fn.evaluate(request, values)))(ctx, *operands)
+    return fn.lower(request, ctx, operands)
 
 
 def _nonzero(items: Iterable[tuple[int, Any]]) -> Slots:
@@ -216,6 +221,7 @@ def _transpose(outputs: Sequence[Any], *operands: Any, fn: Opaque, request: Requ
 
 
 def _batch(operands: Sequence[Any], axes: Sequence[Any], *, fn: Opaque, request: Request) -> Any:
+    operands = list(map(replicated, operands))
     moved = [x if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(operands, axes)]
     return fn.batch(request, moved, [axis is not None for axis in axes]), [0] * len(request.avals)
 

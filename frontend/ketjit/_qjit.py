@@ -20,6 +20,7 @@ from ketjit._context import Options, current_options, tracing
 from ketjit._errors import CompileError, located, traceback_site
 from ketjit._intermediate import new_folder
 from ketjit._options import check_catalyst_options, choose_passes
+from ketjit._placement import host
 from ketjit._staging.lowering import WITHOUT_PASSES, stamp
 from ketjit._tracing.queue import Queue
 from ketjit._wrappers import Function, require_callable, wraps
@@ -65,7 +66,7 @@ class QJIT:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
             # Waiting makes a fault at run time an exception of this call, and not of a later line.
-            return jax.block_until_ready(self._jitted(*args, **kwargs))
+            return jax.block_until_ready(host.call(self._jitted, args, kwargs))
         except (TypeError, ValueError):
             self._static.explain(args, kwargs)
             raise

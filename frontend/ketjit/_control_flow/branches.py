@@ -11,10 +11,12 @@ import jax
 import jax.numpy as jnp
 import pennylane as qml
 
+from ketjit import _jax
 from ketjit._control_flow.bodies import Body, queue_step, trace_body
 from ketjit._control_flow.loops import predicate
 from ketjit._control_flow.measure import as_bit
 from ketjit._errors import CompileError, located
+from ketjit._placement.varying import call_per_shard
 from ketjit._staging.nodes import Branch
 from ketjit._tracing.builder import is_traced
 from ketjit._wrappers import Function, require_callable, wraps
@@ -108,6 +110,10 @@ def _choose(
     if not open_branches:
         return last(*args, **kwargs) if last else None
 
+    if _jax.varying_is_checked() and _jax.varying_axes(holds for holds, _ in open_branches):
+        # Shards that take different branches cannot meet inside them.
+        return call_per_shard(lambda: _choose(name, open_branches, last, args, kwargs))
+
     number = jnp.int32(len(open_branches))
     for k, (holds, _) in reversed(list(enumerate(open_branches))):
         number = jax.lax.select(holds, jnp.int32(k), number)
@@ -121,7 +127,11 @@ def _choose(
         outputs = node.bind([number, *(x for body in bodies for x in body.consts)], bodies[0].avals)
         queue_step(name, node, bodies)
     else:
-        outputs = jax.lax.switch(number, [body.__call__ for body in bodies])
+        axes = [
+            frozenset().union(*(a.mat.varying for a in avals))
+            for avals in zip(*(body.avals for body in bodies))
+        ]
+        outputs = jax.lax.switch(number, [lambda b=b: [*map(_jax.vary, b(), axes)] for b in bodies])
     return bodies[0].tree.unflatten(map(as_bit, outputs))
 
 

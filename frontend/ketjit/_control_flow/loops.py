@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ketjit import _jaxprs, _loops
+from ketjit import _jax, _jaxprs, _loops
 from ketjit._callbacks import debug_assert
 from ketjit._context import is_tracing
 from ketjit._control_flow.bodies import (
@@ -25,6 +25,7 @@ from ketjit._control_flow.hoisting import hoist
 from ketjit._control_flow.measure import as_bit
 from ketjit._control_flow.progress import new_bar, with_progress
 from ketjit._errors import CompileError, located
+from ketjit._placement.varying import call_per_shard, differs_between_shards
 from ketjit._staging.nodes import Loop
 from ketjit._tracing.builder import is_traced
 from ketjit._wrappers import Function, require_callable, wraps
@@ -176,15 +177,17 @@ def _compile(
         body = trace_body(name, step, [jax.typeof(x) for x in leaves])
         _check_carry(name, tree, leaves, body)
         dtypes = [jnp.result_type(x, aval) for x, aval in zip(leaves, body.avals)]
-        same = all(x.dtype == dtype for x, dtype in zip(leaves, dtypes))
-        leaves = list(map(strong, leaves, dtypes))
-        if same:
+        before = [(x.dtype, _jax.varying_axes([x])) for x in leaves]
+        leaves = list(map(_jax.vary_like, map(strong, leaves, dtypes), body.avals))
+        if before == [(x.dtype, _jax.varying_axes([x])) for x in leaves]:
             break
     body = body.cast(dtypes)
 
     def test(*values: Any) -> Any:
         return predicate(condition(*unflatten(values)), name)
 
+    if trips is None and differs_between_shards(test, leaves):
+        return call_per_shard(lambda *x: _compile(name, condition, fn, unflatten(x), None), *leaves)
     if not body.operators:
         return unflatten(_loops.repeat(test, body, leaves, trips))
     hoisted = None if trips is None else hoist(body, leaves, trips)

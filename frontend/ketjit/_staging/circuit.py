@@ -23,6 +23,8 @@ from jaxlib.mlir.dialects import func
 
 from ketjit import _loops
 from ketjit._errors import DifferentiableCompileError, located
+from ketjit._placement import host
+from ketjit._placement.rows import batch_rows, lower_rows
 from ketjit._primitive import Opaque, Request, Slots, apply, opaque_p, with_avals
 from ketjit._staging.emitter import Emitter, emit_table, function
 from ketjit._staging.interpreter import Walk, widen
@@ -61,6 +63,7 @@ class Settings:
 class Circuit(Opaque):
     settings: Settings
     sizes: Sequence[int]
+    needs_cpu = True
 
     def __repr__(self) -> str:
         return f"qnode {self.settings.name} on {self.settings.device.wires} wires"
@@ -105,6 +108,14 @@ class Circuit(Opaque):
 
     def _gradient_aval(self, aval: Any, rows: int) -> Any:
         return aval.update(weak_type=False)
+
+    def lower(self, request: Request, ctx: Any, operands: Sequence[Any]) -> Any:
+        if host.is_off_host(ctx):
+            return host.lower_callback(self, request, ctx, operands)
+        return lower_rows(self, request, ctx, operands, self._rows(ctx.avals_in, request))
+
+    def _rows(self, operands: Sequence[Any], request: Request) -> int:
+        return 1
 
     def evaluate(self, request: Request, operands: Sequence[Any]) -> Sequence[Any]:
         (key, ticket, *args), directions, cotangents = request.split(operands)
@@ -157,6 +168,9 @@ class FlatCircuit(Circuit):
     """One table, whose banks are the arguments. JAX differentiates all its classical code."""
 
     table: Table
+
+    def _rows(self, operands: Sequence[Any], request: Request) -> int:
+        return max(aval.shape[0] for aval in (*operands, *request.avals))
 
     def _gradient_aval(self, aval: Any, rows: int) -> Any:
         return aval.update(shape=(rows, aval.shape[1]), weak_type=False)
@@ -211,6 +225,9 @@ class DynamicCircuit(Circuit):
 
     def silenced(self) -> Circuit:
         return dataclasses.replace(self, effects=frozenset())
+
+    def batch(self, request: Request, operands: Sequence[Any], mapped: Sequence[bool]) -> list[Any]:
+        return batch_rows(self, request, operands, mapped)
 
     def _stage(self, args: list[Any], directions: list[Slots], gradients: Slots) -> Any:
         arguments = [*args, *(x for slots in directions for x in slots.values())]

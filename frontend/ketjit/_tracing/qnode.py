@@ -8,9 +8,10 @@ import jax
 import numpy as np
 import pennylane as qml
 
-from ketjit import _jaxprs, _pennylane
+from ketjit import _jax, _jaxprs, _pennylane
 from ketjit._context import current_options
 from ketjit._errors import CompileError, located, user_site
+from ketjit._placement.varying import call_per_shard
 from ketjit._staging.circuit import Settings
 from ketjit._staging.execution import apply_qnode
 from ketjit._staging.nodes import BatchIndex, Program
@@ -59,9 +60,10 @@ def call_qnode(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
             structure[:] = jax.tree.flatten(result)
             return [leaf for leaf in structure[0] if is_traced(leaf)]
 
-        jaxpr, consts = _jaxprs.trace(traced, [])
+        with _jax.unchecked_varying():
+            jaxpr, consts = _jaxprs.trace(traced, [])
         leaves, tree = structure
-        values = iter(apply_qnode(Program(jaxpr), consts))
+        values = iter(call_per_shard(lambda *xs: apply_qnode(Program(jaxpr), xs), *consts))
         return tree.unflatten(next(values) if is_traced(leaf) else leaf for leaf in leaves)
 
     try:

@@ -1,0 +1,13 @@
+"""Runs `on_four_devices.py` in a new process, since JAX fixes its devices when it starts."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+
+def test_on_four_devices():
+    command = [sys.executable, "-m", "pytest", "-q", Path(__file__).with_name("on_four_devices.py")]
+    variables = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
+    done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
