@@ -8,7 +8,8 @@ import sys
 from types import FrameType
 
 _LIBRARIES = frozenset(
-    ["ketjit", "ketjit_mlir", "ketjit_runtime", "pennylane", "jax", "jaxlib", "malt", "autoray", "abc", "contextlib", "copy", "functools"]
+    "ketjit ketjit_mlir ketjit_runtime pennylane jax jaxlib malt autoray abc contextlib "
+    "copy functools".split()
 )
 
 

@@ -1,7 +1,7 @@
 """Random keys. Each execution takes one as an operand, so that a recomputation repeats its samples.
 
-Keys are drawn at run time: a key made while tracing would be frozen into an enclosing `jax.jit`, and
-be shared by all the steps of a `jax.lax.scan`.
+Keys are drawn at run time: a key made while tracing would be frozen into an enclosing `jax.jit`,
+and be shared by all the steps of a `jax.lax.scan`.
 """
 
 from __future__ import annotations
@@ -78,7 +78,7 @@ def call_with_key(jaxpr: core.Jaxpr, key: Any, args: Sequence[Any], consts: Any 
     for number, eqn in enumerate(jaxpr.eqns):
         inputs = [read(atom) for atom in eqn.invars]
         if eqn.primitive is draw_p:
-            outputs = [derive(key, number, eqn.params["shape"])]
+            outputs: Sequence[Any] = [derive(key, number, eqn.params["shape"])]
         elif DRAW in eqn.effects:
             outputs = _enter(eqn, derive(key, number), inputs)
         else:

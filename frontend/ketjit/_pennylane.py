@@ -55,7 +55,7 @@ def _stop_recording(cls: Any) -> Iterator[None]:
 
 
 def make_queuing_thread_local() -> None:
-    """PennyLane keeps one stack of queues, so one thread's gates would land in another's circuit."""
+    """PennyLane keeps one stack of queues, which would mix the gates of several threads."""
     manager = qml.QueuingManager
     queues = manager._queues = _Queues()
     queues.stack = manager._active_contexts

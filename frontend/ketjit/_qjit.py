@@ -199,7 +199,8 @@ def qjit(
     """Compiles a function that mixes JAX code with any number of QNodes.
 
     Args:
-        fn: the function. Without it, `qjit` returns a decorator. If all its parameters are annotated
+        fn: the function. Without it, `qjit` returns a decorator. If all its parameters are
+        annotated
             with a type or a `jax.ShapeDtypeStruct`, it compiles at once.
         autograph: whether Python's own `if`, `for` and `while` may depend on traced values.
         autograph_include: the installed modules whose functions AutoGraph converts as well.

@@ -46,7 +46,8 @@ def optimise(text: str, passes: Sequence[str] = (), *, locations: bool = False) 
             first = error.error_diagnostics[0]
             where = first.location
             known = isinstance(where, ir.FileLineColLoc)
-            site = f"{where.filename}:{where.start_line}" if known else ""
+            last = f"-:{text.rstrip().count(chr(10)) + 1}"  # The parser has no place for the end.
+            site = f"{where.filename}:{where.start_line}" if known else last
             raise IRError(first.message.partition("\n")[0], site) from None
         except MemoryError:
             raise IRError("a constant is too large to read") from None

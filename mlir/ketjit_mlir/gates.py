@@ -140,7 +140,7 @@ _ROWS = [
     _fixed("CSWAP", _controlled(_SWAP)),
     _fixed("Toffoli", _controlled(_controlled(_X))),
     _fixed("CCZ", _controlled(_controlled(_Z))),
-    _rotation("GlobalPhase", -np.eye(1)),
+    _rotation("GlobalPhase", np.array([[-1]])),
     _rotation("RX", -_X / 2),
     _rotation("RY", -_Y / 2),
     _rotation("RZ", -_Z / 2),

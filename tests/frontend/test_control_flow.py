@@ -9,7 +9,9 @@ from ketjit import CompileError, adjoint, cond, ctrl, for_loop, qjit, switch, wh
 from support import assert_compiles_faithfully, assert_same, qnode, scramble, uneven
 
 
-@pytest.mark.parametrize("bounds", [(0, 5, 1), (2, 9, 3), (7, 0, -2), (3, 3, 1), (5, 2, 1), (0, 4, -1)])
+@pytest.mark.parametrize(
+    "bounds", [(0, 5, 1), (2, 9, 3), (7, 0, -2), (3, 3, 1), (5, 2, 1), (0, 4, -1)]
+)
 def test_for_loop_visits_what_range_visits(bounds):
     def digits(*bounds):
         return for_loop(*bounds)(lambda i, total: 10 * total + i)(1)
@@ -74,7 +76,9 @@ def test_reverse_mode_through_a_while_loop_of_any_length(steps):
         return k + 1, jnp.sin(y) * 0.01 * x + y
 
     def looped(x, n):
-        return while_loop(lambda k, y: k < n)(lambda k, y: body(k, y, x))(0, x * jnp.ones(2))[1].sum()
+        return while_loop(lambda k, y: k < n)(lambda k, y: body(k, y, x))(0, x * jnp.ones(2))[
+            1
+        ].sum()
 
     def scanned(x):
         return jax.lax.fori_loop(0, steps, lambda k, y: body(k, y, x)[1], x * jnp.ones(2)).sum()
@@ -175,7 +179,7 @@ def test_an_operator_may_be_claimed_after_a_loop():
 def test_pennylanes_own_names():
     @qnode(2)
     def circuit(x, n):
-        qml.for_loop(n)(lambda i: qml.RX(x, 0))()
+        qml.for_loop(n)(lambda i: [qml.RX(x, 0), None][1])()
         qml.while_loop(lambda k: k < n)(lambda k: [qml.RY(x, 1), k + 1][1])(0)
         qml.cond(x > 0, qml.RY, qml.RX)(x, wires=0)
         qml.adjoint(qml.ctrl(qml.RX, 0))(x, 1)

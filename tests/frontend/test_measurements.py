@@ -39,7 +39,9 @@ OBSERVABLES = {
 
 def moments(observable):
     state = qnode(4)(lambda: [scramble(range(4)), qml.state()][1])()
-    applied = observable.sparse_matrix(wire_order=range(4)) if "Sparse" in repr(observable) else None
+    applied = (
+        observable.sparse_matrix(wire_order=range(4)) if "Sparse" in repr(observable) else None
+    )
     applied = (qml.matrix(observable, range(4)) if applied is None else applied) @ state
     mean = np.vdot(state, applied).real
     return mean, np.vdot(applied, applied).real - mean**2
@@ -47,15 +49,18 @@ def moments(observable):
 
 @pytest.mark.parametrize("name", OBSERVABLES)
 @pytest.mark.parametrize(
-    ("device", "shots"), [("default.qubit", None), ("default.mixed", None), ("default.qubit", 10**6)]
+    ("device", "shots"),
+    [("default.qubit", None), ("default.mixed", None), ("default.qubit", 10**6)],
 )
 def test_expectation_and_variance_of_any_observable(name, device, shots):
+    observable = OBSERVABLES[name]()
+
     @qnode(4, device, shots=shots)
     def circuit():
         scramble(range(4))
-        return qml.expval(OBSERVABLES[name]()), qml.var(OBSERVABLES[name]())
+        return qml.expval(observable), qml.var(observable)
 
-    assert_same(qjit(circuit, seed=1)(), moments(OBSERVABLES[name]()), 0.04 if shots else 1e-10)
+    assert_same(qjit(circuit, seed=1)(), moments(observable), 0.04 if shots else 1e-10)
 
 
 def test_traced_observables_and_their_derivatives():
@@ -68,7 +73,17 @@ def test_traced_observables_and_their_derivatives():
 
     args = [jnp.array(uneven(*shape)) for shape in [(3,), (2, 2), (8, 8)]]
     assert_compiles_faithfully(circuit, *args)
-    assert_compiles_faithfully(jax.jacrev(circuit, (0, 1, 2)), *args)
+
+    # default.qubit gives zero for the derivative of a matrix in a product, but right differences.
+    def differences(k):
+        step = [0.5 * jnp.cos(x) * (j == k) for j, x in enumerate(args)]
+        ends = [np.array(circuit(*(x + s * d for x, d in zip(args, step)))) for s in (1, -1)]
+        return step, list((ends[0] - ends[1]) / 2)
+
+    for k in range(3):
+        step, expected = differences(k)
+        jacobians = qjit(jax.jacrev(circuit, k))(*args)
+        assert_same([np.sum(j * step[k]) for j in jacobians], expected)
 
 
 @pytest.mark.parametrize("device", ["default.qubit", "lightning.qubit", "default.mixed"])

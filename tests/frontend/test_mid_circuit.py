@@ -65,7 +65,7 @@ def test_statistics_and_arithmetic_of_measured_bits():
         a, b, c = qml.measure(0), qml.measure(1, reset=True), qml.measure(2, postselect=1)
         qml.cond(a + b == 2, qml.RY)(x, 1)
         qml.cond(~a & c, qml.H)(1)
-        sums = qml.expval(a + b), qml.var(a - 2 * b), qml.expval(~a + ~b)
+        sums = qml.expval(a + b), qml.var(a - 2 * b), qml.expval(3 * ~a + b)
         return *sums, qml.probs(op=[b, a]), qml.probs(op=a), qml.expval(qml.X(1))
 
     assert_compiles_faithfully(circuit, 0.4)
@@ -135,7 +135,7 @@ def test_postselection_gives_a_normalised_state_or_an_error():
         return jnp.array([0, 0, jnp.cos(x / 2), jnp.sin(x / 2)], complex)
 
     compiled = qjit(circuit)
-    with pytest.raises(Exception, match="postselect"):
+    with pytest.raises(Exception, match="Postselection"):
         compiled(0.0)
     assert_same(compiled(0.8), exact(0.8))
     assert_same(qjit(jax.jacfwd(circuit))(0.8), jax.jacfwd(exact)(0.8))

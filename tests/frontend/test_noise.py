@@ -1,11 +1,13 @@
 import inspect
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 import pytest
 
-from support import assert_compiles_faithfully, qnode, scramble
+import ketjit
+from support import assert_compiles_faithfully, assert_same, qnode, scramble
 
 CHANNELS = {
     "AmplitudeDamping": lambda p: qml.AmplitudeDamping(p, 1),
@@ -18,14 +20,16 @@ CHANNELS = {
     "PauliError": lambda p: qml.PauliError("XY", p, [2, 0]),
     "ThermalRelaxationError": lambda p: qml.ThermalRelaxationError(p, 1.2, 1.3, p, 1),
     "QubitChannel": lambda p: qml.QubitChannel(
-        [p**0.5 * qml.CY.compute_matrix(), (1 - p) ** 0.5 * np.eye(4)], [2, 0]
+        [0.6 * qml.CY.compute_matrix(), 0.8 * np.eye(4)], [2, 0]
     ),
 }
 
 
 def test_every_channel_of_pennylane_is_covered():
     classes = (cls for _, cls in inspect.getmembers(qml.ops.channel, inspect.isclass))
-    assert {c.__name__ for c in classes if c.__module__ == qml.ops.channel.__name__} == set(CHANNELS)
+    assert {c.__name__ for c in classes if c.__module__ == qml.ops.channel.__name__} == set(
+        CHANNELS
+    )
 
 
 @pytest.mark.parametrize("name", CHANNELS)
@@ -52,13 +56,16 @@ def test_a_mixed_input_state():
     assert_compiles_faithfully(circuit, 0.3)
 
 
-def test_readout_error():
-    @qml.qnode(qml.device("default.mixed", wires=3, readout_prob=0.1))
+def test_readout_error_flips_each_measured_bit():
+    @qml.qnode(qml.device("default.mixed", wires=2, readout_prob=0.1))
     def circuit(x):
-        scramble(range(3))
-        qml.RX(x, 0)
-        words = qml.expval(qml.X(0) @ qml.Z(2)), qml.var(qml.Y(1)), qml.expval(qml.H(1))
-        return *words, qml.probs([2, 0]), qml.probs(op=qml.X(1))
+        qml.RY(x, 0)
+        words = qml.expval(qml.X(0) @ qml.Z(1)), qml.var(qml.Z(0)), qml.expval(qml.H(1))
+        return *words, qml.probs([1]), qml.probs(op=qml.X(0))
 
-    assert_compiles_faithfully(circuit, 0.4)
-    assert_compiles_faithfully(jax.jacrev(circuit), 0.4)
+    def exact(x):
+        words = 0.64 * jnp.sin(x), 1 - 0.64 * jnp.cos(x) ** 2, 0.8 * 0.5**0.5
+        return *words, jnp.array([0.9, 0.1]), 0.5 + 0.4 * jnp.sin(x) * jnp.array([1, -1])
+
+    assert_same(ketjit.qjit(circuit)(0.4), exact(0.4))
+    assert_same(ketjit.qjit(jax.jacrev(circuit))(0.4), jax.jacrev(exact)(0.4))

@@ -194,20 +194,26 @@ CASES = {
     "MERA": case(lambda w: qml.MERA(W[:4], 2, block, 2, w), uneven(5, 2)),
     "MPS": case(lambda w: qml.MPS(W[:4], 2, block, 2, w), uneven(3, 2)),
     "TTN": case(lambda w: qml.TTN(W[:4], 2, block, 2, w), uneven(3, 2)),
-    "SumOfSlatersPrep": case(
-        lambda c: qml.SumOfSlatersPrep(c, W[:3], (1, 4, 6, 7)), STATE, fresh=True, traced=False
-    ),
 }
 
 NOT_FOR_DEFAULT_QUBIT = {
     # Base classes and helpers.
-    *("CompositeOp", "ScalarSymbolicOp", "SymbolicOp", "SubroutineOp", "TmpPauliRot", "Conditional"),
+    *(
+        "CompositeOp",
+        "ScalarSymbolicOp",
+        "SymbolicOp",
+        "SubroutineOp",
+        "TmpPauliRot",
+        "Conditional",
+    ),
     # Observables, and a mixed state.
     *("LinearCombination", "SparseHamiltonian", "Projector", "BasisStateProjector"),
     *("StateVectorProjector", "QubitDensityMatrix"),
     # Not on qubits.
     *("DisplacementEmbedding", "SqueezingEmbedding", "Interferometer", "CVNeuralNetLayers"),
     "QutritBasisStatePreparation",
+    # It has neither a decomposition nor a matrix.
+    "SumOfSlatersPrep",
 }
 LISTED = {
     cls.__name__: cls

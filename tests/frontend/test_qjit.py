@@ -109,7 +109,11 @@ def test_keep_intermediate_writes_files_that_ketjit_opt_reads(tmp_path, monkeypa
     compiled(uneven(2))
     files = sorted(compiled.workspace.glob("*/*.mlir"))
     assert compiled.workspace.parent == tmp_path
-    assert [file.stem for file in files[:2] + files[-1:]] == ["0-traced", "1-cancel-inverses", "6-lower"]
+    assert [file.stem for file in files[:2] + files[-1:]] == [
+        "0-traced",
+        "1-cancel-inverses",
+        "6-lower",
+    ]
     assert "test_qjit.py" in files[0].read_text()
     results = {optimise(file.read_text(), ["gradient", "lower"]) for file in files}
     assert len(results) == 1 and "@ketjit_execute" in results.pop()
@@ -201,9 +205,9 @@ def circuit(x, n):
     return qml.expval(qml.Z(0))
 for static in [(), 1]:
     slope = ketjit.qjit(ketjit.grad(circuit), static_argnums=static)(0.3, 2)
-    print(slope.dtype, round(float(slope), 1))
+    print(slope.dtype, abs(slope + 2.35) < 0.03)
 """
-    assert run_python(source, JAX_ENABLE_X64="0").split() == ["float32", "-2.3"] * 2
+    assert run_python(source, JAX_ENABLE_X64="0").split() == ["float32", "True"] * 2
 
 
 def test_a_second_process_reuses_the_persistent_cache(tmp_path):

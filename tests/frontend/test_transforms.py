@@ -46,7 +46,9 @@ KEEP_THE_GATES = [
     partial(qml.transforms.decompose, gate_set={"RZ", "RY", "CNOT", "GlobalPhase"}),
     with_and_without_a_flip,
 ]
-NOISE = qml.NoiseModel({qml.noise.op_eq(qml.RX): qml.noise.partial_wires(qml.AmplitudeDamping, 0.2)})
+NOISE = qml.NoiseModel(
+    {qml.noise.op_eq(qml.RX): qml.noise.partial_wires(qml.AmplitudeDamping, 0.2)}
+)
 ADD_NOISE = [
     partial(qml.add_noise, noise_model=NOISE),
     partial(qml.noise.insert, op=qml.BitFlip, op_args=0.1),
@@ -116,8 +118,7 @@ def test_batch_params():
     assert_same(qjit(circuit)(X), jnp.cos(X))
 
 
-@pytest.mark.parametrize("transform", [qml.gradients.param_shift, qml.metric_tensor])
-def test_transforms_that_differentiate(transform):
+def test_transforms_that_differentiate():
     @qnode(3)
     def circuit(x):
         qml.RX(2 * x[0], 0)
@@ -125,4 +126,9 @@ def test_transforms_that_differentiate(transform):
         qml.RY(x[1] * x[2], 1)
         return qml.expval(qml.Z(1))
 
-    assert_compiles_faithfully(transform(circuit), X)
+    a, b = 2 * X[0], X[1] * X[2]
+    shifted = qjit(qml.gradients.param_shift(circuit, hybrid=False))(X)
+    assert_same(shifted, (-jnp.sin(a) * jnp.cos(b), -jnp.cos(a) * jnp.sin(b)))
+    assert_same(qjit(qml.metric_tensor(circuit, hybrid=False))(X), jnp.eye(2) / 4)
+    with pytest.raises(CompileError, match="hybrid=False"):
+        qjit(qml.metric_tensor(circuit))(X)

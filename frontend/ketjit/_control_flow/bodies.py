@@ -88,8 +88,8 @@ def trace_body(name: str, fn: Callable[..., Any], avals: Sequence[Any]) -> Body:
         if entries and target is None:
             raise CompileError(
                 located(
-                    f"{name} depends on traced values here, so the PennyLane function that collects "
-                    "these gates (a transform, or a decomposition) cannot see them."
+                    f"{name} depends on traced values here, so the PennyLane function that "
+                    "collects these gates (a transform, or a decomposition) cannot see them."
                 )
             )
         if entries and target:

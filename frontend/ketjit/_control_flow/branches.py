@@ -19,7 +19,7 @@ from ketjit._errors import CompileError, located
 from ketjit._placement.varying import call_per_shard
 from ketjit._staging.nodes import Branch
 from ketjit._tracing.builder import is_traced
-from ketjit._wrappers import Function, require_callable, wraps
+from ketjit._wrappers import Function, require_callable
 
 
 class Cond:
@@ -29,12 +29,12 @@ class Cond:
         require_callable("cond", fn)
         self._branches = [(holds, fn)]
         self._otherwise: Function | None = None
-        wraps(fn)(self)
+        functools.update_wrapper(self, fn, updated=())
 
     def else_if(self, predicate: Any) -> Callable[[Function], Self]:
         """Decorates a further branch."""
 
-        def decorate(fn: Function) -> Self:
+        def decorate(fn: Function) -> Any:
             require_callable("else_if", fn)
             self._branches.append((predicate, fn))
             return self
@@ -58,14 +58,14 @@ class Switch:
         require_callable("switch", default)
         self._index, self._default = index, default
         self._cases: dict[int, Function] = {}
-        wraps(default)(self)
+        functools.update_wrapper(self, default, updated=())
 
     def branch(self, case: int) -> Callable[[Function], Self]:
         """Decorates the branch for this index."""
         if operator.index(case) in self._cases:
             raise ValueError(located(f"switch: there is a branch for {case} already."))
 
-        def decorate(fn: Function) -> Self:
+        def decorate(fn: Function) -> Any:
             require_callable("branch", fn)
             self._cases[operator.index(case)] = fn
             return self
@@ -80,8 +80,8 @@ class Switch:
 def cond(predicate: Any) -> Callable[[Function], Cond]:
     """Decorates a function that runs only if the predicate, which may be traced, holds.
 
-    `.else_if(predicate)` and `.otherwise` decorate more branches. All take the arguments of the call,
-    and return the same structure.
+    `.else_if(predicate)` and `.otherwise` decorate more branches. All take the arguments of the
+    call, and return the same structure.
     """
     return functools.partial(Cond, predicate)
 

@@ -1,7 +1,7 @@
 """Takes the classical code out of a loop of known length whose body is one stretch of gates.
 
-All its angles and wires are computed beforehand, as arrays with a row for each iteration. The runtime
-then repeats the gates by itself, and JAX differentiates the angles as ordinary code.
+All its angles and wires are computed beforehand, as arrays with a row for each iteration. The
+runtime then repeats the gates by itself, and JAX differentiates the angles as ordinary code.
 """
 
 from __future__ import annotations

@@ -36,8 +36,8 @@ def for_loop(
 ) -> Callable[[Function], Function]:
     """Decorates `body(i, *carry)` as a loop over `range(lower, upper, step)`.
 
-    Calling the result with the first carry runs the loop, and returns the last carry. The bounds may
-    be traced. With `progress`, a bar shows how far the loop has come.
+    Calling the result with the first carry runs the loop, and returns the last carry. The bounds
+    may be traced. With `progress`, a bar shows how far the loop has come.
     """
     _refuse_resizing(allow_array_resizing)
 
@@ -188,14 +188,14 @@ def _compile(
 
     if trips is None and differs_between_shards(test, leaves):
         return call_per_shard(lambda *x: _compile(name, condition, fn, unflatten(x), None), *leaves)
-    if not body.operators:
-        return unflatten(_loops.repeat(test, body, leaves, trips))
-    hoisted = None if trips is None else hoist(body, leaves, trips)
+    hoisted = hoist(body, leaves, trips) if body.operators and trips is not None else None
     if hoisted is not None:
         return unflatten(hoisted)
     tested = trace_body(f"the condition of {name}", test, body.avals)
     if tested.operators:
         raise CompileError(located(f"the condition of {name} cannot apply gates or measure."))
+    if not body.operators:
+        return unflatten(_loops.repeat(lambda *c: tested(*c)[0], body, leaves, trips))
     node = Loop(tested.program.jaxpr, body.program, trips)
     outputs = node.bind([*tested.consts, *body.consts, *leaves], body.avals)
     queue_step(name, node, [body])
@@ -227,6 +227,6 @@ def _check_carry(name: str, tree: Any, leaves: Sequence[Any], body: Body) -> Non
             raise CompileError(
                 located(
                     f"carry {place} of {name} has the shape {leaf.shape}, but the body returns "
-                    f"{aval.shape}. Give it its final shape from the start, and fill it with .at[].set."
+                    f"{aval.shape}. Start from its final shape, and fill it with .at[].set."
                 )
             )

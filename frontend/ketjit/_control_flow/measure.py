@@ -35,9 +35,9 @@ def _logic(name: str) -> Callable[..., Any]:
     return lambda self, *others: as_bit(getattr(_jax.Tracer, name)(self, *others))
 
 
-for _name in ["add", "radd", "sub", "rsub", "mul", "rmul", "neg", "pow", "rpow", "mod", "floordiv", "lshift", "rshift"]:
+for _name in "add radd sub rsub mul rmul neg pow rpow mod floordiv lshift rshift".split():
     setattr(_Bit, f"__{_name}__", _arithmetic(f"__{_name}__"))
-for _name in ["invert", "and", "rand", "or", "ror", "xor", "rxor", "eq", "ne", "lt", "le", "gt", "ge"]:
+for _name in "invert and rand or ror xor rxor eq ne lt le gt ge".split():
     setattr(_Bit, f"__{_name}__", _logic(f"__{_name}__"))
 
 

@@ -39,7 +39,7 @@ def ctrl(
     work_wires: Any = None,
     work_wire_type: str = "borrowed",
 ) -> Any:
-    """An operator, or a function, that acts only where each control wire has its value (1 by default).
+    """An operator or a function that acts only where each control has its value, by default 1.
 
     The wires and the values may be traced.
     """

@@ -1,4 +1,4 @@
-"""Applies a traced QNode: its classical code in the caller's trace, and a primitive for each run."""
+"""Applies a traced QNode: its classical code in the caller's trace, and a primitive per run."""
 
 from __future__ import annotations
 

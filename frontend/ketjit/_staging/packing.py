@@ -23,7 +23,8 @@ from ketjit_mlir.dialects.attributes import Ref
 def pack(evaluator: Evaluator, stretch: Stretch, slack: int = 4) -> tuple[Table, list[Any]]:
     """The table and its banks, as vectors.
 
-    An array that gates only index is a bank as it stands, unless it is over `slack` times too large.
+    An array that gates only index is a bank as it stands, unless it is over `slack` times too
+    large.
     """
     packer = _Packer(evaluator, slack)
     shapes = evaluator.program.shapes
@@ -88,7 +89,7 @@ class _Packer:
     def _locate(self, atoms: Sequence[Any]) -> tuple[Any, np.ndarray]:
         views = [self._shapes.views[atom] for atom in atoms]
         vector, starts = self._join([view.root for view in views])
-        return vector, np.array([view.index + start for view, start in zip(views, starts)])
+        return vector, np.array([view.indices + start for view, start in zip(views, starts)])
 
     def _stack(self, atoms: Sequence[Any]) -> tuple[Any, int | None]:
         """The values along axis 0; or the one value, and None, if all are equal."""

@@ -23,7 +23,7 @@ class View(NamedTuple):
     """Elements of another array, by their flat indices."""
 
     root: core.Var
-    index: np.ndarray
+    indices: np.ndarray
 
 
 def _moved(eqn: core.JaxprEqn, index: np.ndarray) -> Sequence[np.ndarray]:

@@ -46,7 +46,7 @@ def _logarithm(density: Any) -> Any:
 
 @_logarithm.defjvp
 def _logarithm_jvp(primals: Any, tangents: Any) -> Any:
-    """The Daleckii-Krein formula. Where the rank stays the same, the floor cancels in the result."""
+    """The Daleckii-Krein formula. Where the rank stays the same, the floor cancels out."""
     (density,), (tangent,) = primals, tangents
     values, vectors = jnp.linalg.eigh(density)
     a, b = _safe(values)[..., :, None], _safe(values)[..., None, :]

@@ -27,9 +27,9 @@ from ketjit_mlir.dialects.quantum import Check
 from ketjit_mlir.dialects.scope import Device
 
 _ONE_BRANCH = (
-    "this QNode follows one random branch of its mid-circuit measurements, which has no derivative. "
-    "Return statistics such as qml.expval, not a raw outcome or the state, and do not ask for "
-    "mcm_method='single-branch-statistics'."
+    "this QNode follows one random branch of its mid-circuit measurements, which has no "
+    "derivative. Return statistics such as qml.expval, not a raw outcome or the state, and do not "
+    "ask for mcm_method='single-branch-statistics'."
 )
 
 

@@ -21,7 +21,10 @@ _MOST_WIRES_FOR_ANY_COEFFICIENT = 6
 
 def prefers_matrix(op: Any) -> bool:
     """Whether PennyLane's decomposition of the operator differs from its matrix."""
-    return isinstance(op, qml.ops.Pow) and op.has_matrix and not any(map(is_traced, op.base.data))
+    if isinstance(op, qml.ops.Pow):
+        return op.base.has_matrix and not any(map(is_traced, op.base.data))
+    # Its decomposition is made for first derivatives, and has the wrong second ones.
+    return isinstance(op, qml.SpecialUnitary)
 
 
 def is_unitary(op: Any) -> bool:
@@ -79,9 +82,9 @@ def superoperator(op: Any, builder: Builder) -> Any:
         raise builder.error(f"{op.name} acts on more than {_MOST_CHANNEL_WIRES} wires.")
     if isinstance(op, qml.QubitDensityMatrix):
         return builder.row(op.data[0], 2).reshape(-1, 1) * np.eye(size).ravel()
-    key = (
+    key: Any = (
         type(op),
-        tuple(id(x) if is_traced(x) else repr(x) for x in op.data),
+        *(id(x) if is_traced(x) else repr(x) for x in op.data),
         repr(op.hyperparameters),
     )
     if any(np.ndim(x) for x in op.data) or key not in builder.channels:

@@ -1,4 +1,4 @@
-"""Turns each of PennyLane's measurements into a change of basis, readouts, and what follows them."""
+"""Turns each measurement into a change of basis, readouts, and the code that follows them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ketjit._staging.nodes import node_p
 from ketjit._tracing import entropy, observables
 from ketjit._tracing.builder import as_array, is_traced
 from ketjit._tracing.operators import value_of
-from ketjit._tracing.paulis import PauliSum
+from ketjit._tracing.paulis import PauliSum, kron
 from ketjit._tracing.readouts import Later, Readouts
 from ketjit._tracing.target import Target
 
@@ -133,10 +133,8 @@ def _in_basis(
     else:
         values, probabilities = _eigenvalues(measurement), out.probabilities(wires)
         if word is not None:
-            signs = [[1, -1 if wire in word else 1] for wire in wires]
-            values = as_array(obs.pauli_rep[word]).real * functools.reduce(
-                np.kron, signs, np.ones(1)
-            )
+            parities = kron([1, -1 if wire in word else 1] for wire in wires)
+            values = as_array(obs.pauli_rep[word]).real * parities
         first, second = (lambda: probabilities() @ values), (lambda: probabilities() @ values**2)
     return first if isinstance(measurement, mp.ExpectationMP) else lambda: second() - first() ** 2
 

@@ -29,6 +29,11 @@ _IN_TABLE = {
 }
 _DEEPEST = 150  # Decompositions that go on for longer go round in a circle.
 _MOST_DENSE_WIRES = 12
+_NEEDS_A_VALUE = (
+    jax.errors.ConcretizationTypeError,
+    jax.errors.TracerArrayConversionError,
+    jax.errors.TracerIntegerConversionError,
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,11 @@ class Modifiers:
 def add_operators(builder: Builder, entries: Iterable[Entry]) -> None:
     with plain_pennylane():
         for op, builder.site in entries:
-            add(op, builder, Modifiers())
+            try:
+                add(op, builder, Modifiers())
+            except _NEEDS_A_VALUE as error:
+                message = f"PennyLane cannot apply {op.name} with traced parameters or wires."
+                raise builder.error(message) from error
 
 
 def gate(
@@ -108,15 +117,16 @@ def _add_other(op: Any, builder: Builder, mods: Modifiers) -> None:
         op = qml.ops.functions.bind_new_parameters(
             op, list(map(builder.row, op.data, op.ndim_params))
         )
-    if op.has_decomposition and not matrices.prefers_matrix(op):
+    if not matrices.prefers_matrix(op) and op.has_decomposition:
         try:
-            return _add_all(op.decomposition(), builder, mods)
+            parts = op.decomposition()
         except qml.exceptions.DecompositionUndefinedError:
             pass
-        except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
+        except _NEEDS_A_VALUE:
             if not op.has_matrix:
-                message = f"PennyLane cannot decompose {op.name} with traced parameters or wires."
-                raise builder.error(message) from error
+                raise
+        else:
+            return _add_all(parts, builder, mods)
     _add_matrix(op, builder, mods)
 
 

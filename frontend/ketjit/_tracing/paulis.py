@@ -18,6 +18,10 @@ from ketjit_mlir.gates import PAULI_LETTERS, PAULI_MATRICES
 _PHASES = np.array([[0, 0, 0, 0], [0, 0, 1, 3], [0, 3, 0, 1], [0, 1, 3, 0]], np.uint8)
 
 
+def kron(factors: Any) -> Any:
+    return functools.reduce(np.kron, factors, np.ones(1))  # type: ignore[arg-type]
+
+
 @dataclass(frozen=True)
 class PauliSum:
     wires: list[Any]
@@ -39,7 +43,7 @@ class PauliSum:
     @classmethod
     def of_matrix(cls, matrix: Any, wires: Sequence[Any]) -> PauliSum:
         letters = np.array(list(np.ndindex(*[4] * len(wires))), np.uint8)
-        basis = [functools.reduce(np.kron, PAULI_MATRICES[row], np.eye(1)) for row in letters]
+        basis = [kron(PAULI_MATRICES[row]) for row in letters]
         coefficients = (matrix.reshape(-1) @ np.reshape(basis, (len(basis), -1)).conj().T) / len(
             matrix
         )

@@ -111,7 +111,7 @@ def _trace(
             message = "a QNode with a transform can return only measurements, not raw outcomes."
             raise CompileError(located(message, site))
         else:
-            tapes, finish = transforms.apply(tape, args, kwargs)
+            tapes, finish = transforms.apply(tape)
             result = finish([_as_pennylane(runner.run(t), t) for t in tapes])
             copies = list(result) if shots.has_partitioned_shots else [result]
             if len(measured) == 1:

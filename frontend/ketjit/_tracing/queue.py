@@ -94,7 +94,7 @@ class Queue(AnnotatedQueue):
             if info["foreign"]:
                 raise CompileError(
                     located(
-                        f"{_name(op)} is inside a JAX transform such as jax.lax.scan, jax.lax.cond, "
+                        f"{_name(op)} is inside a JAX transform such as lax.scan, lax.cond, "
                         "jax.vmap or jax.jit, which would apply it exactly once. Use "
                         "ketjit.for_loop, ketjit.while_loop or ketjit.cond, or a plain function.",
                         info["site"],

@@ -22,7 +22,9 @@ from ketjit._tracing.queue import Entry, plain_pennylane
 _NEEDLESS = {"defer_measurements", "dynamic_one_shot"}
 # These keep the circuit's effect, so that leaving them out changes no result.
 _OPTIMISATIONS = set(
-    ["cancel_inverses", "combine_global_phases", "commute_controlled", "compile", "decompose", "merge_rotations", "merge_amplitude_embedding", "pattern_matching_optimization", "remove_barrier", "single_qubit_fusion", "undo_swaps", "unitary_to_rot"]
+    "cancel_inverses combine_global_phases commute_controlled compile decompose "
+    "merge_rotations merge_amplitude_embedding pattern_matching_optimization "
+    "remove_barrier single_qubit_fusion undo_swaps unitary_to_rot".split()
 )
 _OF_MEASUREMENTS = {"diagonalize_measurements", "split_non_commuting", "split_to_single_terms"}
 
@@ -50,7 +52,7 @@ def _has_traced_wires(ops: Sequence[Any]) -> bool:
 
 class Transforms:
     def __init__(self, qnode: Any, site: str) -> None:
-        self._qnode, self._site = qnode, site
+        self._site = site
         self._all = [b for b in qnode.compile_pipeline if not _is_one_of(b, _NEEDLESS)]
         self._local = list(itertools.takewhile(_is_local, self._all))
 
@@ -79,9 +81,7 @@ class Transforms:
             (tape,), _ = _call(bound, qml.tape.QuantumScript([op]))
         return list(tape.operations)
 
-    def apply(
-        self, tape: Any, args: Any, kwargs: Any
-    ) -> tuple[Sequence[Any], Callable[[Any], Any]]:
+    def apply(self, tape: Any) -> tuple[Sequence[Any], Callable[[Any], Any]]:
         """The tapes to run, and the function of their results that gives the QNode's."""
         if not any(map(_holds_gates, tape.operations)) and not _has_traced_wires(tape.operations):
             chosen = self._all
@@ -91,7 +91,12 @@ class Transforms:
         tape.trainable_params = [
             k for k, x in enumerate(tape.get_parameters(trainable_only=False)) if is_traced(x)
         ]
-        pipeline.set_classical_component(self._qnode, args, kwargs)
+        if pipeline.has_classical_cotransform() and chosen[-1].kwargs.get("hybrid", True):
+            raise self._refusal(
+                chosen[-1],
+                "cannot follow the classical code of a QNode with this version of JAX. Pass "
+                "hybrid=False for a result by gate parameter, or use ketjit.jacobian.",
+            )
         tapes, finish = pipeline((tape,))
         return tapes, lambda results: finish(results)[0]
 
@@ -110,7 +115,7 @@ class Transforms:
             raise self._refusal(
                 bound,
                 "changes gates, but it cannot see those with traced wires, or those inside a "
-                "branch or a loop of unknown length. Apply it to a function that holds plain gates.",
+                "branch or a loop of unknown length. Apply it to a function of plain gates.",
             )
         return bound
 

@@ -4,8 +4,8 @@ All have one signature, in which only an op that pulls has cotangents and gradie
 
     (key, ticket, arguments..., cotangents...) -> (ticket, results..., gradients...)
 
-The arguments include `order` sets of directions. Gradients are those of the circuit's banks if it is
-flat (see `circuits.is_flat`), and otherwise the results of `replay`, a function of the runtime's
+The arguments include `order` sets of directions. Gradients are those of the circuit's banks if it
+is flat (see `circuits.is_flat`), and otherwise the results of `replay`, a function of the runtime's
 handle and the arguments.
 """
 
@@ -69,7 +69,7 @@ METHODS = (Adjoint, ParameterShift, FiniteDifference)
 
 @dataclass(frozen=True)
 class Derivative(Call):
-    """A request, which the gradient pass turns into one of `METHODS`. A step of 0 leaves it open."""
+    """A request, which the gradient pass turns into one of `METHODS`. A step of 0 is open."""
 
     op_name = "gradient.derivative"
     method: str = "best"

@@ -1,8 +1,9 @@
 """The ops of the `quantum` dialect that act on the state.
 
-Each takes the `!quantum.state` and gives the next one. `quantum.bind` hands the runtime its numbers,
-and so fixes their numbering for derivatives; the *instructions* after it only refer to them. A pass
-may therefore remove or merge instructions freely, and never touches the operands of a bind.
+Each takes the `!quantum.state` and gives the next one. `quantum.bind` hands the runtime its
+numbers, and so fixes their numbering for derivatives; the *instructions* after it only refer to
+them. A pass may therefore remove or merge instructions freely, and never touches the operands of a
+bind.
 """
 
 from __future__ import annotations

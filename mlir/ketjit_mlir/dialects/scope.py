@@ -9,6 +9,8 @@ from ketjit_mlir.dialects.attributes import Integer, Ref
 from ketjit_mlir.dialects.base import require
 from ketjit_mlir.errors import IRError
 
+MOST_WIRES = 1 << 20
+
 
 @dataclass(frozen=True)
 class Device:
@@ -24,6 +26,7 @@ class Device:
 
     def verify(self) -> None:
         require(min(self.wires, self.shots, self.number) >= 0, "has a negative size")
+        require(self.wires <= MOST_WIRES, f"has more than {MOST_WIRES} wires")
         require(len(self.labels) in (0, self.wires), "needs one label for each wire, or none")
 
 

@@ -85,10 +85,11 @@ def _check_gates(circuit: ir.Operation) -> None:
         item = None if op.name in circuits.CONTROL_FLOW else read(op)
         if isinstance(item, Bind):
             active = item.active
-        elif isinstance(item, Gate) and not item.info.has_angle:
-            if any(ref.bank in active for ref in item.params):
-                raise NoDerivativeError(
-                    f"the entries of {item.name} have no shift rule, so they cannot be "
-                    "differentiated with shots or on a device that is not built in.",
-                    item.site,
-                )
+        elif isinstance(item, Gate) and any(ref.bank in active for ref in item.params):
+            if item.info.has_angle:
+                continue
+            raise NoDerivativeError(
+                f"the entries of {item.name} have no shift rule, so they cannot be "
+                "differentiated with shots or on a device that is not built in.",
+                item.site,
+            )

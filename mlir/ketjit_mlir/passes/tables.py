@@ -11,7 +11,7 @@ from jaxlib.mlir.dialects import stablehlo
 
 from ketjit_mlir import circuits
 from ketjit_mlir.dialects.attributes import to_attribute
-from ketjit_mlir.dialects.base import read
+from ketjit_mlir.dialects.base import read, require
 from ketjit_mlir.dialects.quantum import END_REPEAT, REPEAT, Instruction
 from ketjit_mlir.gates import TABLE_STAMP
 
@@ -43,6 +43,7 @@ class Table:
         return "\n".join(self._sites)
 
     def constant(self) -> ir.Value:
+        require(max(self._words) < 2**31, "a circuit has a number that does not fit in 32 bits")
         return stablehlo.constant(ir.DenseElementsAttr.get(np.array(self._words, np.int32)))
 
 
