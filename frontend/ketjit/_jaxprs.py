@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -34,6 +34,15 @@ def bind(eqn: core.JaxprEqn, args: Sequence[Any]) -> list[Any]:
     with _jax.user_context(eqn.source_info.traceback), eqn.ctx.manager:
         result = eqn.primitive.bind(*args, **eqn.primitive.get_bind_params(eqn.params))
     return list(result) if eqn.primitive.multiple_results else [result]
+
+
+def equations(jaxpr: core.Jaxpr) -> Iterator[core.JaxprEqn]:
+    """All the equations at any depth, those inside QNodes and loops of unknown length included."""
+    for eqn in jaxpr.eqns:
+        yield eqn
+        hidden = eqn.params["fn"].jaxprs() if eqn.primitive.name == "ketjit" else ()
+        for inner in (*core.jaxprs_in_params(eqn.params), *hidden):
+            yield from equations(inner)
 
 
 def is_vectorisable(eqn: core.JaxprEqn) -> bool:

@@ -96,6 +96,9 @@ class _While(Opaque):
     def effects(self) -> frozenset[Any]:  # type: ignore[override]
         return frozenset(self.test.effects | self.step.effects)
 
+    def jaxprs(self) -> list[core.Jaxpr]:
+        return [self.test, self.step]
+
     def silenced(self) -> _While:
         return _While(_jaxprs.silence(self.test), _jaxprs.silence(self.step))
 

@@ -58,6 +58,15 @@ class Opaque(abc.ABC):
     effects: frozenset[Any] = frozenset()  # Of the plain call. Derivatives repeat none.
     needs_cpu = False
 
+    @property
+    def single_precision(self) -> bool:
+        """Whether its results are coarser than their types tell."""
+        return False
+
+    def jaxprs(self) -> Iterable[core.Jaxpr]:
+        """The classical code that it hides from JAX."""
+        return ()
+
     @abc.abstractmethod
     def evaluate(self, request: Request, operands: Sequence[Any]) -> Sequence[Any]:
         """JAX code for the outputs, which is lowered and never transformed."""

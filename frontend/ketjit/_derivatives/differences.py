@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend import core
 
-from ketjit import _context
 from ketjit._derivatives.coordinates import Coordinates
 from ketjit._derivatives.flat import Arrays, FlatFunction, is_inexact
 from ketjit._errors import DifferentiableCompileError, located
+from ketjit._jaxprs import equations
+from ketjit._keys import draw_p
+from ketjit._primitive import opaque_p
 from ketjit._wrappers import Function
 
 # A step is refused if rounding alone would spoil more than this share of a derivative near 1.
@@ -139,17 +140,10 @@ class _Traced:
             if any(isinstance(var, core.Var) and var in varying for var in eqn.invars):
                 varying.update(eqn.outvars)
         dtypes = {var.aval.dtype for var in varying if is_inexact(var.aval)}
-        options = _context.current_options()
-        if options is not None and options.precision == "single":
+        opaque = (eqn.params["fn"] for eqn in equations(jaxpr) if eqn.primitive is opaque_p)
+        if any(fn.single_precision for fn in opaque):
             dtypes.add(np.float32)
         return max(float(jnp.finfo(dtype).eps) for dtype in {np.float64, *dtypes})
 
     def draws_samples(self) -> bool:
-        return any(eqn.primitive.name == "ketjit_draw" for eqn in _equations(self._jaxpr.jaxpr))
-
-
-def _equations(jaxpr: core.Jaxpr) -> Iterator[core.JaxprEqn]:
-    for eqn in jaxpr.eqns:
-        yield eqn
-        for inner in core.jaxprs_in_params(eqn.params):
-            yield from _equations(inner)
+        return any(eqn.primitive is draw_p for eqn in equations(self._jaxpr.jaxpr))

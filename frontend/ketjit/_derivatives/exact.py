@@ -10,7 +10,7 @@ import jax.numpy as jnp
 
 from ketjit._derivatives.coordinates import Coordinates
 from ketjit._derivatives.flat import Arrays, FlatFunction
-from ketjit._errors import DifferentiableCompileError
+from ketjit._jaxprs import equations
 from ketjit._wrappers import Function
 
 
@@ -18,7 +18,7 @@ from ketjit._wrappers import Function
 class Exact:
     """Each method returns flat derivatives, and the function's second result."""
 
-    # Forward mode is tried first where there are this many outputs for each input.
+    # Forward mode is preferred where there are this many outputs for each input.
     forward_ratio: float = 2
 
     def gradient(self, fn: FlatFunction, inputs: Arrays) -> tuple[Arrays, Any]:
@@ -39,24 +39,30 @@ class Exact:
     def jacobian(self, fn: FlatFunction, inputs: Arrays) -> tuple[Arrays, Any]:
         # The linear map serves both modes, so the function and its effects run once.
         outputs, linear, extra = jax.linearize(fn, inputs, has_aux=True)
-        modes = [_by_rows, _by_columns]
-        if Coordinates(outputs).size >= self.forward_ratio * Coordinates(inputs).size:
-            modes.reverse()
-        try:
-            rows = modes[0](linear, inputs, outputs)
-        except (TypeError, ValueError, NotImplementedError, DifferentiableCompileError) as error:
-            # `custom_vjp` has only a reverse mode, and `lax.while_loop` only a forward one.
+        tall = Coordinates(outputs).size >= self.forward_ratio * Coordinates(inputs).size
+        if tall and _has_forward_mode(linear, inputs):
+            rows = _by_columns(linear, inputs)
+        else:
             try:
-                rows = modes[1](linear, inputs, outputs)
-            except Exception:
-                raise error from None
+                rows = _by_rows(linear, inputs, outputs)
+            except ValueError:
+                # JAX's own `while_loop` has no reverse mode. Any other error is raised again.
+                if not _has_forward_mode(linear, inputs):
+                    raise
+                rows = _by_columns(linear, inputs)
         return [block for row in rows for block in row], extra
 
     def hessian(self, fn: FlatFunction, inputs: Arrays) -> tuple[Arrays, Any]:
         return Exact(forward_ratio=1).jacobian(lambda x: self.jacobian(fn, x), inputs)
 
 
-def _by_columns(linear: Function, inputs: Arrays, outputs: Arrays) -> list[Arrays]:
+def _has_forward_mode(linear: Function, inputs: Arrays) -> bool:
+    """A `custom_vjp` has none, and inside a QNode it would say so only when it is too late."""
+    names = {eqn.primitive.name for eqn in equations(jax.make_jaxpr(linear)(inputs).jaxpr)}
+    return names.isdisjoint({"custom_lin", "custom_vjp_call"})
+
+
+def _by_columns(linear: Function, inputs: Arrays) -> list[Arrays]:
     space = Coordinates(inputs)
     columns = jax.vmap(linear, axis_size=space.size)(space.basis())
     return [space.derivatives(column) for column in columns]

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import abc
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import ShapedArray
+from jax.extend import core
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func
 
@@ -75,6 +76,10 @@ class Circuit(Opaque):
         given = [key, np.zeros((1, 1), key.dtype), *args]
         _, *rows = apply(self, given, results=dict(enumerate(avals)))[0].values()
         return [row.reshape(-1) for row in rows]
+
+    @property
+    def single_precision(self) -> bool:
+        return self.settings.device.single
 
     def silenced(self) -> Circuit:
         return self
@@ -222,6 +227,9 @@ class DynamicCircuit(Circuit):
 
     walk: Walk
     effects: frozenset[Any] = frozenset()
+
+    def jaxprs(self) -> Iterator[core.Jaxpr]:
+        return self.walk.program.jaxprs()
 
     def silenced(self) -> Circuit:
         return dataclasses.replace(self, effects=frozenset())

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import enum
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -128,6 +128,13 @@ class Program:
 
     def equation(self, node: Node) -> core.JaxprEqn:
         return self.jaxpr.eqns[self.places[node]]
+
+    def jaxprs(self) -> Iterator[core.Jaxpr]:
+        """Its classical code, and that of its loops and branches."""
+        yield self.jaxpr
+        for node in self.places:
+            for inner in [node.body] if isinstance(node, Loop) else getattr(node, "cases", []):
+                yield from inner.jaxprs()
 
 
 def effects_of(node: Node) -> frozenset[Any]:
