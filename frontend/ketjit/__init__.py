@@ -9,6 +9,7 @@ from ketjit._control_flow.loops import for_loop, while_loop
 from ketjit._control_flow.measure import measure
 from ketjit._control_flow.modifiers import adjoint, ctrl
 from ketjit._derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
+from ketjit._devices import NativeDevice
 from ketjit._errors import CompileError, DifferentiableCompileError
 from ketjit._qjit import QJIT, qjit
 from ketjit._tracing.qnode import call_qnode as _call_qnode
@@ -22,6 +23,7 @@ __all__ = [
     "QJIT",
     "CompileError",
     "DifferentiableCompileError",
+    "NativeDevice",
     "about",
     "accelerate",
     "adjoint",

@@ -22,6 +22,7 @@ class Options:
     autograph_include: tuple[str, ...] = ()
     passes: tuple[Any, ...] | None = None
     workspace: Path | None = None  # Where the IR after each pass is kept.
+    watcher: Any = None  # Sees the circuits in place of their devices.
 
 
 # JAX keys its caches by this, so that a `jax.jit` helper is traced anew inside and outside `qjit`.

@@ -14,7 +14,7 @@ from typing import Any, overload
 
 import jax
 
-from ketjit import _jax, _keys, _signatures
+from ketjit import _inspect, _jax, _keys, _signatures
 from ketjit._autograph import convert
 from ketjit._context import Options, current_options, tracing
 from ketjit._errors import CompileError, located, traceback_site
@@ -128,6 +128,20 @@ class QJIT:
         """The IR of the latest compilation after all passes, as XLA receives it."""
         traced = self._traced()
         return traced and traced.lower().as_text()
+
+    def resources(self, /, *args: Any, **kwargs: Any) -> _inspect.Resources:
+        """The `gates`, `depth`, `wires` and `state_bytes` of one call, after optimisation.
+
+        Nothing is simulated: every mid-circuit measurement gives 0, and so does every result.
+        """
+        return _inspect.count_resources(self._jit_with, args, kwargs)
+
+    def to_openqasm(self, /, *args: Any, **kwargs: Any) -> str:
+        """The circuit that these arguments give, as OpenQASM 3."""
+        return _inspect.to_openqasm(self._jit_with, args, kwargs)
+
+    def _jit_with(self, **changes: Any) -> Any:
+        return self._jit(dataclasses.replace(self._options, workspace=None, **changes))
 
     @property
     def workspace(self) -> Path | None:

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import operator
 import threading
+from pathlib import Path
 
-from ketjit_runtime._library import library
+from ketjit_runtime._endings import callback_scope, watch_for_endings
+from ketjit_runtime._library import library, package_file
 
 __all__ = [
     "available_bytes",
+    "callback_scope",
+    "include_folder",
     "instruction_set",
     "live_sessions",
     "register",
@@ -33,7 +37,13 @@ def register() -> None:
         for call in _CALLS:
             handler = jax.ffi.pycapsule(getattr(library(), f"ketjit_{call}"))
             jax.ffi.register_ffi_target(f"ketjit_{call}", handler, platform="cpu")
+        watch_for_endings()
         _registered = True
+
+
+def include_folder() -> Path:
+    """The folder with ketjit_device.h."""
+    return package_file("include") or Path(__file__).parents[1] / "include"
 
 
 def instruction_set() -> str:

@@ -6,17 +6,27 @@ import ctypes
 import functools
 import os
 import sys
+from ctypes import c_bool, c_char_p, c_double, c_int, c_int64, c_void_p
 from pathlib import Path
 from typing import Any
 
 # Each function's result type, then the types of its arguments.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
-    "ketjit_instruction_set": (ctypes.c_char_p,),
-    "ketjit_thread_count": (ctypes.c_int,),
-    "ketjit_set_thread_count": (None, ctypes.c_int),
-    "ketjit_live_sessions": (ctypes.c_int64,),
+    "ketjit_instruction_set": (c_char_p,),
+    "ketjit_thread_count": (c_int,),
+    "ketjit_set_thread_count": (None, c_int),
+    "ketjit_live_sessions": (c_int64,),
     "ketjit_release_caches": (None,),
-    "ketjit_available_bytes": (ctypes.c_double,),
+    "ketjit_available_bytes": (c_double,),
+    "ketjit_watch_interrupts": (None, c_void_p, c_void_p),
+    "ketjit_interrupt_runs": (None,),
+    "ketjit_enter_callback": (None, c_void_p),
+    "ketjit_leave_callback": (None, c_void_p, c_bool),
+    "ketjit_open_native": (c_void_p, c_void_p, c_int, c_char_p, c_char_p),
+    "ketjit_run_native": (None, c_void_p, c_void_p, c_int64, c_char_p),
+    "ketjit_close_native": (None, c_void_p),
+    "ketjit_register_device": (c_int64, c_char_p, c_int, c_bool, c_void_p, c_void_p),
+    "ketjit_unregister_device": (None, c_int64),
 }
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import jax
 import numpy as np
 
+import ketjit_runtime
 from ketjit._wrappers import Function
 
 
@@ -46,7 +47,8 @@ def host_call(
 
     def run(*arrays: Any) -> Any:
         args, kwargs = rebuild(arrays)
-        return fn(*args, **kwargs)
+        with ketjit_runtime.callback_scope():
+            return fn(*args, **kwargs)
 
     if kind == "pure":
         return jax.pure_callback(run, results, *arrays, vmap_method="sequential")

@@ -49,7 +49,10 @@ run_p.def_abstract_eval(lambda *operands, run: run.avals)
 def _lower(ctx: Any, *operands: ir.Value, run: Run, passes: bool = True) -> Any:
     ketjit_runtime.register()
     ctx.module_context.context.allow_unregistered_dialects = True
-    ctx.module_context.add_keepalive(run.settings.registration)
+    if run.settings.registration is not None:
+        # As a host callback it lives with the program, which XLA then runs before it returns.
+        ctx.module_context.add_host_callback(run.settings.registration.run)
+        ctx.module_context.add_keepalive(run.settings.registration)
     module = ir.Module.create()
     stamp(module)
     emitter = Emitter(_jax.with_module(ctx, module))

@@ -112,7 +112,7 @@ class Builder:
         if is_traced(value):
             return self._input(value, Form.REAL)
         values = value.real.astype(float).ravel()
-        if len(values) != 1:
+        if len(values) != 1 or np.isnan(values[0]):
             return self._constant(values)
         if values[0] not in self._scalars:
             self._scalars[values[0]] = self._constant(values)

@@ -81,14 +81,25 @@ class Runner:
         results = []
         for plan, builder.site in plans:
             results.append(plan.read(out))
+        watcher = self.target.options.watcher
+        register = Device(len(self.target.indices), shots=shots)
+        # A watcher's results are all zeros, so one number can stand in for those of any size.
+        stand_in = watcher and sum(readout.size(register) for readout in out.added) > 2**20
+        if stand_in:
+            out.mean(0.0)
         steps, facts = builder.finish(), builder.facts
         settings = self._settings(shots, facts.random and (out.one_branch or self.one_branch), out)
         sizes = [readout.size(settings.device) for readout in out.added]
-        _check_fits(sum(sizes) * (facts.batch or 1), builder.site)
+        asked = [*[0] * (len(sizes) - 1), 1] if stand_in else sizes
+        if watcher:
+            settings = watcher.redirect(settings, list(self.target.indices))
+        _check_fits(sum(asked) * (facts.batch or 1), builder.site)
         batch = () if facts.batch is None else (facts.batch,)
         real = jax.dtypes.canonicalize_dtype(np.float64)
-        avals = [jax.core.ShapedArray((*batch, size), real) for size in sizes]
-        out.results = Execution(steps, settings, sizes, facts.batch).bind([], avals)
+        avals = [jax.core.ShapedArray((*batch, size), real) for size in asked]
+        out.results = Execution(steps, settings, asked, facts.batch).bind([], avals)
+        if stand_in:
+            out.results = [jax.numpy.broadcast_to(out.results[-1], (*batch, n)) for n in sizes]
         return [result() for result in results]
 
     def _settings(self, shots: int, one_branch: bool, out: Readouts) -> Settings:

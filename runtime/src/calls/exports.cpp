@@ -1,15 +1,15 @@
 // The library's symbols: XLA's handlers, and what the Python loader calls.
 #include <exception>
 #include <new>
+#include <utility>
 
+#include "calls/export.hpp"
 #include "calls/handlers.hpp"
 #include "calls/table_cache.hpp"
 #include "calls/tickets.hpp"
 #include "calls/xla.hpp"
 #include "support/interrupt.hpp"
 #include "support/memory.hpp"
-
-#define KETJIT_EXPORT extern "C" __attribute__((visibility("default")))
 
 namespace ketjit {
 namespace {
@@ -21,17 +21,21 @@ void release_everything() {
 }
 
 [[maybe_unused]] const bool kConnected = [] {
-  set_memory_reclaimer(release_everything);
+  set_memory_reclaimer([] {
+    abandon_idle_sessions();
+    release_everything();
+  });
   set_interrupt_check(check_interrupt);
   return true;
 }();
 
-XLA_FFI_Error* report(XLA_FFI_CallFrame* frame, XLA_FFI_Error_Code code, const char* message) {
-  try {
-    abandon_sessions(Call(frame).run());
-  } catch (const std::exception&) {
-    // The first failure is the one to report.
-  }
+// The run for which this thread last worked, outside any callback that it is in now.
+constexpr Call::Run kNoRun{0, -1};
+thread_local Call::Run last_run = kNoRun;
+
+XLA_FFI_Error* report(XLA_FFI_CallFrame* frame, Call::Run run, XLA_FFI_Error_Code code,
+                      const char* message) {
+  abandon_sessions(run);
   XLA_FFI_Error_Create_Args args{XLA_FFI_Error_Create_Args_STRUCT_SIZE, nullptr, message, code};
   return frame->api->XLA_FFI_Error_Create(&args);
 }
@@ -46,13 +50,19 @@ XLA_FFI_Error* handle(XLA_FFI_CallFrame* frame, void (*body)(const Call&)) {
     metadata.state_type_id = XLA_FFI_UNKNOWN_TYPE_ID;
     return nullptr;
   }
+  const Call call(frame);
+  Call::Run run = kNoRun;
   try {
-    body(Call(frame));
+    last_run = run = call.run();
+    work_for_run(run.id);
+    check_interrupt();
+    body(call);
     return nullptr;
   } catch (const std::bad_alloc&) {
-    return report(frame, XLA_FFI_Error_Code_RESOURCE_EXHAUSTED, "The circuit ran out of memory.");
+    return report(frame, run, XLA_FFI_Error_Code_RESOURCE_EXHAUSTED,
+                  "The circuit ran out of memory.");
   } catch (const std::exception& error) {
-    return report(frame, XLA_FFI_Error_Code_INVALID_ARGUMENT, error.what());
+    return report(frame, run, XLA_FFI_Error_Code_INVALID_ARGUMENT, error.what());
   }
 }
 
@@ -76,5 +86,23 @@ KETJIT_EXPORT void ketjit_set_thread_count(int count) { set_thread_count(count);
 KETJIT_EXPORT int64_t ketjit_live_sessions() { return live_sessions(); }
 KETJIT_EXPORT void ketjit_release_caches() { release_everything(); }
 KETJIT_EXPORT double ketjit_available_bytes() { return available_bytes(); }
+
+KETJIT_EXPORT void ketjit_interrupt_runs() { interrupt_runs(); }
+
+// The first returns Python's handler of SIGINT, and the second is its default one.
+KETJIT_EXPORT void ketjit_watch_interrupts(const void* (*current)(), const void* standard) {
+  static const auto handlers = std::pair(current, standard);
+  watch_interrupts([] { return handlers.first() == handlers.second; });
+}
+
+// Moves this thread's run to `outer`, so that runs inside the callback are told from it.
+KETJIT_EXPORT void ketjit_enter_callback(Call::Run* outer) {
+  *outer = std::exchange(last_run, kNoRun);
+}
+
+KETJIT_EXPORT void ketjit_leave_callback(const Call::Run* outer, bool abandon) {
+  last_run = *outer;
+  if (abandon) abandon_sessions(*outer);
+}
 
 }  // namespace ketjit

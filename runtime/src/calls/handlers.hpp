@@ -19,5 +19,7 @@ void draw(const Call& call);
 int64_t live_sessions();
 // Frees the sessions of a run that has failed.
 void abandon_sessions(Call::Run run);
+// Frees those that have long been unused. It is for when memory is short.
+void abandon_idle_sessions();
 
 }  // namespace ketjit

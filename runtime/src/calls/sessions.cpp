@@ -1,7 +1,10 @@
 // Circuits that are recorded table by table.
+#include <algorithm>
+#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include "calls/handlers.hpp"
@@ -30,10 +33,24 @@ struct Session {
   Walk walk;
 };
 
+using Clock = std::chrono::steady_clock;
+
 struct Registry {
+  struct OpenRun {
+    std::set<int64_t> handles;
+    Clock::time_point last_use;
+  };
+
   std::mutex mutex;
   std::map<int64_t, std::shared_ptr<Session>> sessions;
+  std::map<Call::Run, OpenRun> runs;
   int64_t last_handle = 0;
+
+  void drop(Call::Run run) {
+    const auto entry = runs.extract(run);
+    if (!entry) return;
+    for (const int64_t handle : entry.mapped().handles) sessions.erase(handle);
+  }
 };
 
 // Never destroyed, since XLA's threads may outlive the interpreter.
@@ -50,13 +67,22 @@ void with_session(const Call& call, Body body) {
   {
     const std::lock_guard lock(registry().mutex);
     const auto found = registry().sessions.find(handle);
-    if (found != registry().sessions.end()) session = found->second;
+    if (found == registry().sessions.end()) {
+      fail("The circuit is no longer open: an earlier part of this call has failed.");
+    }
+    session = found->second;
+    registry().runs[session->run].last_use = Clock::now();
   }
-  if (!session) fail("The circuit is no longer open: an earlier part of this call has failed.");
+
   const std::lock_guard lock(session->mutex);
-  if (std::exchange(session->failed, true)) fail("An earlier part of this circuit has failed.");
-  body(*session, handle);
-  session->failed = false;
+  if (session->failed) fail("An earlier part of this circuit has failed.");
+  try {
+    body(*session, handle);
+  } catch (...) {
+    session->failed = true;
+    abandon_sessions(session->run);
+    throw;
+  }
 }
 
 const Path& replayed(const Session& session) {
@@ -80,8 +106,16 @@ void open_session(const Call& call) {
   action = static_cast<int64_t>(session->walk.action());
   Registry& all = registry();
   const std::lock_guard lock(all.mutex);
-  if (std::ssize(all.sessions) >= limits::kSessions) all.sessions.erase(all.sessions.begin());
   handle = ++all.last_handle;
+  Registry::OpenRun& run = all.runs[session->run];
+  run.handles.insert(handle);
+  run.last_use = Clock::now();
+  // XLA does not say when a run has failed elsewhere, so its sessions are dropped with age.
+  if (std::ssize(all.runs) > limits::kOpenRuns) {
+    all.drop(std::ranges::min_element(all.runs, {}, [](auto& run) {
+               return run.second.last_use;
+             })->first);
+  }
   all.sessions.emplace(handle, std::move(session));
 }
 
@@ -132,9 +166,12 @@ void close_session(const Call& call) {
     for (int64_t i = 0; i < call.results(); ++i) {
       outputs.push_back(call.result(i, Type::kReal).all<double>());
     }
-    session.walk.results().copy_to(outputs);
+    session.walk.copy_results(outputs);
     const std::lock_guard lock(registry().mutex);
     registry().sessions.erase(handle);
+    std::set<int64_t>& handles = registry().runs[session.run].handles;
+    handles.erase(handle);
+    if (handles.empty()) registry().runs.erase(session.run);
   });
 }
 
@@ -145,7 +182,21 @@ int64_t live_sessions() {
 
 void abandon_sessions(Call::Run run) {
   const std::lock_guard lock(registry().mutex);
-  std::erase_if(registry().sessions, [&](const auto& entry) { return entry.second->run == run; });
+  registry().drop(run);
+}
+
+void abandon_idle_sessions() {
+  Registry& all = registry();
+  const std::lock_guard lock(all.mutex);
+  const auto is_in_use = [&](int64_t handle) { return all.sessions.at(handle).use_count() > 1; };
+  std::vector<Call::Run> idle;
+  for (const auto& [run, open] : all.runs) {
+    if (Clock::now() - open.last_use > std::chrono::seconds(limits::kIdleSeconds) &&
+        std::ranges::none_of(open.handles, is_in_use)) {
+      idle.push_back(run);
+    }
+  }
+  for (const Call::Run run : idle) all.drop(run);
 }
 
 }  // namespace ketjit

@@ -25,11 +25,22 @@ inline constexpr double kAttempts = 1e18;
 
 inline constexpr double kNormTolerance = 1e-4;
 
+// On a registered device.
+inline constexpr int kDeviceMeasurements = 10;
+inline constexpr int64_t kDeviceRetries = 1024;  // Times the shots.
+inline constexpr int64_t kBatchGates = 1 << 21;
+
+// For `resources` and `to_openqasm`.
+inline constexpr int64_t kCountedMeasurements = 100'000;
+inline constexpr int64_t kExportedMeasurements = 256;
+inline constexpr int64_t kExportedBranches = 4096;
+
 inline constexpr int64_t kCachedTables = 256;
 inline constexpr int64_t kCachedTableBytes = 64 << 20;
 inline constexpr int64_t kTickets = 64;
 inline constexpr int64_t kTicketBytes = 256 << 20;
-inline constexpr int64_t kSessions = 1024;
+inline constexpr int64_t kOpenRuns = 512;
+inline constexpr int kIdleSeconds = 60;
 inline constexpr int64_t kSeededRuns = 4096;
 
 }  // namespace ketjit::limits

@@ -13,7 +13,7 @@ class Random {
   explicit Random(uint64_t seed = 0) : state_(scramble(seed + kIncrement)) {}
 
   // An independent stream for each label. This one does not move.
-  Random fork(uint64_t label) const { return Random(state_ ^ scramble(label + kIncrement)); }
+  Random fork(uint64_t label) const { return Random(scramble(~state_) + label); }
 
   uint64_t next() { return scramble(state_ += kIncrement); }
 

@@ -9,14 +9,15 @@ namespace ketjit {
 namespace {
 
 // An outcome with a smaller share of its measurement's weight is a rounding error. A state vector
-// squares its errors, and a density matrix does not.
-double noise_floor(const Register& reg) {
-  if (reg.mixed) return reg.single ? 5e-7 : 2e-15;
+// squares its errors. A density matrix does not, and another device may not.
+double noise_floor(const Settings& settings) {
+  const Register& reg = settings.reg;
+  if (reg.mixed || settings.device != 0) return reg.single ? 5e-7 : 2e-15;
   return reg.single ? 1e-12 : 1e-27;
 }
 
-std::array<double, 2> without_noise(std::array<double, 2> weights, const Register& reg) {
-  const double floor = noise_floor(reg) * (std::abs(weights[0]) + std::abs(weights[1]));
+std::array<double, 2> without_noise(std::array<double, 2> weights, const Settings& settings) {
+  const double floor = noise_floor(settings) * (std::abs(weights[0]) + std::abs(weights[1]));
   for (double& weight : weights) weight = std::abs(weight) <= floor ? 0 : std::abs(weight);
   return weights;
 }
@@ -31,9 +32,11 @@ void Walk::fail_on_postselection() const {
           " has the probability zero.");
 }
 
-// A channel's entries have a first derivative even in a branch of probability zero, as at the noise
-// strength 0. Depolarisation reaches whatever any change of them does, so it is one more direction.
-std::array<double, 2> Walk::weights_under_noise(int64_t depth, int wire) {
+// A density matrix and its tangent can both vanish in a branch that has a gradient. So one more
+// direction stands in for all that the gradient may take. It has depolarisation, which reaches
+// whatever any change of a channel does, as from the noise strength 0. And it has the tangent,
+// along which a branch with any curvature has some.
+std::array<double, 2> Walk::weights_for_gradient(int64_t depth, int wire) {
   const auto is_noisy = [&](int64_t i) {
     const Segment& segment = path_.segment(i);
     return std::ranges::any_of(segment.circuit->entries, [&](const Circuit::Entries& entries) {
@@ -43,7 +46,7 @@ std::array<double, 2> Walk::weights_under_noise(int64_t depth, int wire) {
   };
   int64_t first = 0;
   while (first <= depth && !is_noisy(first)) ++first;
-  if (first > depth) return {};
+  if (first > depth && settings_.order == 0) return {};
 
   State state(settings_.reg, settings_.order + 1);
   for (int64_t i = 0; i <= depth; ++i) {
@@ -54,6 +57,9 @@ std::array<double, 2> Walk::weights_under_noise(int64_t depth, int wire) {
           direction[operation.slot] == 0) {
         add_depolarisation(operation.wires.size(), &direction[operation.slot]);
       }
+    }
+    for (int64_t slot = 0; settings_.order > 0 && slot < segment.values.size(); ++slot) {
+      direction[slot] += segment.values.component(1)[slot];
     }
     Parameters parameters = segment.values.parameters();
     parameters.components[1 << parameters.order++] = direction.data();
@@ -66,23 +72,36 @@ std::array<double, 2> Walk::weights_under_noise(int64_t depth, int wire) {
 std::array<bool, 2> Walk::with_derivative(const Visit& visit, const State& state, int wire) {
   std::array<bool, 2> matters{};
   const auto consider = [&](std::array<double, 2> weights) {
-    weights = without_noise(weights, settings_.reg);
+    weights = without_noise(weights, settings_);
     for (const int bit : {0, 1}) {
       matters[bit] |= weights[bit] > limits::kNegligibleBranch * visit.acceptance;
     }
   };
   if (settings_.shifts()) return matters;
   if (settings_.order > 0) consider(state.weights_with_tangents(wire));
-  if (settings_.pull && settings_.reg.mixed) consider(weights_under_noise(visit.depth, wire));
+  if (settings_.pull && settings_.reg.mixed) consider(weights_for_gradient(visit.depth, wire));
   return matters;
 }
 
-void Walk::split(Visit& visit, State state) {
+Walk::Visit& Walk::follow(const Visit& visit, std::shared_ptr<const Measurement> measurement,
+                          int outcome) {
+  Visit& next = stack_.emplace_back(visit);
+  ++next.depth;
+  next.after = std::move(measurement);
+  next.outcome = outcome;
+  next.first_knob = 0;
+  next.random = visit.random.fork(outcome);
+  return next;
+}
+
+void Walk::split(Visit& visit) {
+  const auto state = batch_ ? nullptr : std::make_shared<State>(simulate(visit));
   const std::shared_ptr<const Measurement> measurement =
       path_.segment(visit.depth).circuit->measurement;
   const int postselect = measurement->postselect;
-  const std::array<double, 2> weights =
-      without_noise(state.weights(measurement->wire), settings_.reg);
+  const std::array<double, 2> weights = without_noise(
+      state ? state->weights(measurement->wire) : weights_on_device(visit, *measurement),
+      settings_);
   const double total = weights[0] + weights[1];
   const bool is_nan = !std::isfinite(total);
   const std::array<bool, 2> possible{is_nan || weights[0] > 0, is_nan || weights[1] > 0};
@@ -98,6 +117,8 @@ void Walk::split(Visit& visit, State state) {
     // Nothing is followed.
   } else if (is_nan) {
     counts[postselect >= 0 ? postselect : draw()] = all;
+  } else if (batch_ && settings_.shots > 0) {
+    counts = {static_cast<int64_t>(weights[0]), static_cast<int64_t>(weights[1])};
   } else if (is_sampled()) {
     // Shots that have all come the same way, or that need not be fair samples, are weighted.
     if (postselect >= 0 && !(visit.has_split && visit.experiment->is_plain())) {
@@ -112,8 +133,8 @@ void Walk::split(Visit& visit, State state) {
     for (const int bit : {0, 1}) {
       counts[bit] = weights[bit] > limits::kNegligibleBranch * visit.acceptance;
     }
-    if (postselect >= 0 ? !counts[postselect] : !counts[0] || !counts[1]) {
-      const std::array<bool, 2> matters = with_derivative(visit, state, measurement->wire);
+    if (state && (postselect >= 0 ? !counts[postselect] : !counts[0] || !counts[1])) {
+      const std::array<bool, 2> matters = with_derivative(visit, *state, measurement->wire);
       for (const int bit : {0, 1}) counts[bit] |= matters[bit];
     }
   }
@@ -142,20 +163,18 @@ void Walk::split(Visit& visit, State state) {
     fail_at(measurement->site, "The mid-circuit measurements have more than ", limits::kBranches,
             " branches, too many for exact results. Use shots.");
   }
-  if ((is_sampled() || visit.is_rejected) && total > 0 && total < 1e-3) state.scale(1 / total);
+  if (state && (is_sampled() || visit.is_rejected) && total > 0 && total < 1e-3) {
+    state->scale(1 / total);
+  }
 
   // The lighter outcome goes first. Each snapshot that is held then halves the weight at least.
-  const auto shared = std::make_shared<State>(std::move(state));
+
   const int heavier = is_sampled() ? counts[1] > counts[0] : weights[1] > weights[0];
   for (const int bit : {heavier, 1 - heavier}) {
     if (counts[bit] == 0) continue;
-    Visit& next = stack_.emplace_back(visit);
-    ++next.depth;
-    next.after = measurement;
-    next.outcome = bit;
-    next.state = shared;
-    next.first_knob = 0;
-    next.random = visit.random.fork(bit);
+    Visit& next = follow(visit, measurement, bit);
+    next.state = state;
+    next.weight = weights[bit];
     next.shots = is_sampled() ? counts[bit] : 0;
     next.is_possible &= possible[bit];
   }

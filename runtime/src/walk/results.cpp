@@ -1,6 +1,7 @@
 #include "walk/results.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "support/error.hpp"
 #include "support/interrupt.hpp"
@@ -91,6 +92,14 @@ bool Results::may_be_wanted() const {
 void Results::clear() {
   for (size_t i = 0; i < totals_.size(); ++i) {
     if (totals_[i]) std::fill_n(totals_[i], sizes_[i], 0.0);
+  }
+}
+
+void Results::normalise(const Circuit& circuit, double probability) {
+  for (size_t i = 0; i < totals_.size(); ++i) {
+    const bool is_state = circuit.readouts[i].kind == Readout::Kind::kState;
+    const double norm = is_state ? std::sqrt(probability) : probability;
+    for (int64_t j = 0; totals_[i] && j < sizes_[i]; ++j) totals_[i][j] /= norm;
   }
 }
 

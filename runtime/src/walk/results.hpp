@@ -28,6 +28,8 @@ class Results {
   bool may_be_wanted() const;
 
   void clear();
+  // Divides the results of one branch by its probability.
+  void normalise(const Circuit& circuit, double probability);
   // Turns sums over shots into means, and puts the rows of samples in a random order.
   void finish_shots(double probability, Random random);
   void copy_to(std::span<const std::span<double>> outputs) const;

@@ -18,7 +18,7 @@ void normalise(State& state) {
 Segment& Walk::prepared(int64_t depth) {
   Segment& segment = path_.segment(depth);
   const Circuit& circuit = *segment.circuit;
-  if (settings_.shifts() && !segment.shiftable) {
+  if (settings_.shifts() && !segment.shiftable && !only_shows()) {
     segment.shiftable.emplace(settings_, circuit, segment.values);
   }
   if (segment.plan || batch_) return segment;
@@ -120,12 +120,13 @@ void Walk::end_branch(Visit& visit) {
   const auto credit = [reading, factor] {
     if (reading) reading->credit(factor);
   };
-  if (batch_) {
-    batch_->add(segment.shiftable ? segment.shiftable->operations() : segment.circuit->operations,
-                shifted_values(experiment, visit.depth), query, visit.random.fork(2), credit);
-  } else {
+  if (!batch_) {
     answer(visit, query);
-    credit();
+    return credit();
+  }
+  batch_->add(program(visit), visit.after.get(), query, visit.random.fork(2), credit);
+  if (settings_.one_branch && settings_.shots == 0 && visit.after) {
+    results_.normalise(*segment.circuit, visit.weight);
   }
 }
 

@@ -1,5 +1,6 @@
 #include "walk/walk.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <string>
 #include <utility>
@@ -19,6 +20,7 @@ constexpr double kBytesPerOperation = 600;
 }  // namespace
 
 void check_feasible(const Settings& settings) {
+  if (settings.device != 0 && find_device(settings.device)->role != Device::Role::kRuns) return;
   if (settings.differentiates() && !settings.shifts() && !settings.is_exact_simulation()) {
     fail(
         "The adjoint method needs a built-in simulator without shots. Use the parameter-shift "
@@ -77,6 +79,11 @@ Action Walk::advance(std::shared_ptr<const Circuit> circuit, std::span<const Ban
   return action_ = proceed();
 }
 
+void Walk::copy_results(std::span<const std::span<double>> outputs) const {
+  if (!only_shows()) return results_.copy_to(outputs);
+  for (const std::span<double> output : outputs) std::ranges::fill(output, 0.0);
+}
+
 // While the circuit waits at a measurement, the top of the stack is one of its outcomes. And the
 // way to any visit's measurement stays on the path, since the visits above it lie beyond that.
 Action Walk::proceed() {
@@ -95,7 +102,7 @@ Action Walk::proceed() {
   }
   if (batch_) batch_->run();
   if (path_.has_gradient(0)) return Action::kReplay;
-  if (settings_.shots > 0 && roots_[0].is_plain()) {
+  if (settings_.shots > 0 && roots_[0].is_plain() && !only_shows()) {
     const double probability = settings_.one_branch ? 1 : acceptance_ * attempts_.rate();
     results_.finish_shots(probability, random_.fork(kOrder));
   }
@@ -103,6 +110,7 @@ Action Walk::proceed() {
 }
 
 bool Walk::start_pass() {
+  if (next_root_ == 1 && only_shows()) return false;
   if (next_root_ == 1 && !first_root_ended_) end_first_root();
   if (next_root_ == roots_.size()) return false;
   Visit& visit = stack_.emplace_back();
@@ -131,18 +139,19 @@ void Walk::end_first_root() {
 
 void Walk::process(Visit visit) {
   const Circuit& circuit = *path_.segment(visit.depth).circuit;
-  if (!circuit.measurement) {
-    results_.expect(circuit);
-  } else if (batch_) {
-    batch_->refuse(*circuit.measurement);
-  } else if (settings_.one_branch && settings_.differentiates()) {
+  if (circuit.measurement && batch_) {
+    batch_->check(*circuit.measurement, visit.depth, visit.experiment->branches);
+  }
+  if (only_shows()) return show(visit);
+  if (!circuit.measurement) results_.expect(circuit);
+  if (circuit.measurement && settings_.one_branch && settings_.differentiates()) {
     fail_at(circuit.measurement->site,
             "This circuit follows one random branch of its measurements, so it has no derivative. "
             "Return statistics, such as an expectation value, over all the branches.");
   }
   if (visit.experiment->open != 0 && !visit.is_rejected) start_shifted(visit);
   if (circuit.measurement) {
-    split(visit, simulate(visit));
+    split(visit);
   } else if (!visit.is_rejected) {
     end_branch(visit);
   }

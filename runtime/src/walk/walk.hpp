@@ -38,7 +38,7 @@ class Walk {
   Action advance(std::shared_ptr<const Circuit> circuit, std::span<const BankRow> banks);
 
   const Path& path() const { return path_; }
-  const Results& results() const { return results_; }
+  void copy_results(std::span<const std::span<double>> outputs) const;
 
  private:
   // An experiment that waits at the start of a segment.
@@ -52,6 +52,7 @@ class Walk {
     size_t first_knob = 0;  // Those before it belong to other experiments.
     Random random;
     int64_t shots = 0;
+    double weight = 1;         // That of its outcome, as the measurement gave it.
     double acceptance = 1;     // The probability of the postselections that lost no shots.
     bool has_split = false;    // Whether any measurement so far could have gone both ways.
     bool is_possible = true;   // False if it is followed for its derivative alone.
@@ -78,11 +79,18 @@ class Walk {
   void answer(Visit& visit, const Query& query);
 
   // outcomes.cpp
-  void split(Visit& visit, State state);
+  void split(Visit& visit);
+  Visit& follow(const Visit& visit, std::shared_ptr<const Measurement> measurement, int outcome);
   std::array<bool, 2> with_derivative(const Visit& visit, const State& state, int wire);
-  std::array<double, 2> weights_under_noise(int64_t depth, int wire);
+  std::array<double, 2> weights_for_gradient(int64_t depth, int wire);
   [[noreturn]] void fail_on_postselection() const;
 
+  // on_device.cpp
+  Program program(const Visit& visit);
+  std::array<double, 2> weights_on_device(const Visit& visit, const Measurement& measurement);
+  void show(Visit& visit);
+
+  bool only_shows() const { return batch_ && batch_->role() != Device::Role::kRuns; }
   bool is_sampled() const { return settings_.shots > 0 || settings_.one_branch; }
   int state_order() const { return settings_.shifts() ? 0 : settings_.order; }
 
