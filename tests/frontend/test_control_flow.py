@@ -46,6 +46,48 @@ def test_nested_loops_with_traced_wires_and_a_pytree_carry():
     assert_compiles_faithfully(jax.value_and_grad(qnode()(layers)), jnp.array(uneven(4, 3, 3)))
 
 
+@pytest.mark.parametrize(
+    "pick",
+    [
+        lambda w, k, i: w[k, i, 1] + w[k, i, -1],
+        lambda w, k, i: w[i, 2 * k + 1, 0],
+        lambda w, k, i: w[k][i + 2][1] * w[0, 0, 17],
+        lambda w, k, i: w[k, i, i],
+        lambda w, k, i: w[k - 1, i - 2, 18] + w[1, 4 - i, 2],
+        lambda w, k, i: w[k, 3 * i, 0],  # JAX clamps the last of these.
+        lambda w, k, i: w.ravel()[3 * k + i] + w[:, i].sum(),
+        lambda w, k, i: jax.lax.dynamic_slice(w, (k, i, 3), (2, 1, 2)).prod(),
+    ],
+)
+def test_any_indexing_by_loop_counters(pick):
+    @qnode()
+    def circuit(w):
+        @for_loop(0, 2, 1)
+        def layer(k):
+            for_loop(0, 3, 1)(lambda i: qml.RX(pick(w, k, i), i))()
+            qml.CNOT([k, 2])
+
+        layer()
+        return qml.expval(qml.Z(2) + qml.Y(0) @ qml.Z(1))
+
+    def reference(w):
+        # With a traced index, as in a compiled loop, JAX clamps what it would otherwise refuse.
+        angles = jax.vmap(lambda k: jax.lax.map(lambda i: pick(w, k, i), jnp.arange(3)))(
+            jnp.arange(2)
+        )
+        return plain(angles)
+
+    @qnode()
+    def plain(angles):
+        for k, row in enumerate(angles):
+            qml.AngleEmbedding(row, range(3))
+            qml.CNOT([k, 2])
+        return qml.expval(qml.Z(2) + qml.Y(0) @ qml.Z(1))
+
+    w = jnp.array(uneven(3, 5, 20))
+    assert_same(qjit(jax.value_and_grad(circuit))(w), jax.value_and_grad(reference)(w))
+
+
 def test_the_ir_of_a_loop_does_not_grow_with_its_length():
     compiled, lengths = qjit(ketjit.grad(qnode()(layers))), []
     for count in (2, 1000):

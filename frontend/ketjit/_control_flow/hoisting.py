@@ -14,6 +14,7 @@ import jax.numpy as jnp
 
 from ketjit import _jaxprs
 from ketjit._control_flow.bodies import Body, queue_marker
+from ketjit._control_flow.rows import take_rows
 from ketjit._staging.evaluator import Evaluator
 from ketjit._staging.nodes import Stretch
 from ketjit._staging.packing import pack
@@ -28,23 +29,24 @@ def hoist(body: Body, carry: Sequence[Any], trips: int) -> Sequence[Any] | None:
     if others or not isinstance(stretch, Stretch) or stretch.outcome or not 0 < trips < 2**31:
         return None
     tables = []
+    program, body_consts, rows = take_rows(body.program, body.consts, trips)
 
     def iteration(*values: Any) -> list[Any]:
-        evaluator = Evaluator.called(body.program, [*body.consts, *values])
-        for eqn in body.program.jaxpr.eqns:
-            if eqn.effects:
-                evaluator.run(eqn)
+        evaluator = Evaluator.called(program, [*body_consts, *values])
+        evaluator.run_effects()
         table, banks = pack(evaluator, stretch, slack=1)
         tables.append(table)
-        return [*map(evaluator.value, body.program.jaxpr.outvars), *banks]
+        return [*map(evaluator.value, program.jaxpr.outvars), *banks]
 
-    jaxpr, consts = _jaxprs.trace(iteration, body.avals)
+    jaxpr, consts = _jaxprs.trace(
+        iteration, [var.aval for var in program.jaxpr.invars[len(body_consts) :]]
+    )
     count = len(carry)
     if trips * sum(atom.aval.size for atom in jaxpr.outvars[count:]) > _MOST_ELEMENTS:
         return None
 
-    def step(values: Sequence[Any], _: None = None) -> Any:
-        outputs = _jaxprs.call(jaxpr, *consts, *values)
+    def step(values: Sequence[Any], row: Sequence[Any]) -> Any:
+        outputs = _jaxprs.call(jaxpr, *consts, *values, *row)
         return outputs[:count], outputs[count:]
 
     largest = max((var.aval.size for eqn in jaxpr.eqns for var in eqn.outvars), default=0)
@@ -52,8 +54,9 @@ def hoist(body: Body, carry: Sequence[Any], trips: int) -> Sequence[Any] | None:
     if independent and len(jaxpr.outvars) == count:
         banks = []
     elif independent and trips * largest <= 4 * _MOST_ELEMENTS:
-        banks = jax.vmap(lambda k: step([k])[1])(jnp.arange(trips, dtype=carry[0].dtype))
+        counters = jnp.arange(trips, dtype=carry[0].dtype)
+        banks = jax.vmap(lambda k, row: step([k], row)[1])(counters, rows)
     else:
-        carry, banks = jax.lax.scan(step, list(carry), None, trips)
+        carry, banks = jax.lax.scan(step, list(carry), rows, trips)
     queue_marker("for_loop", [body], lambda b: b.repeat(trips, tables[0], banks, body.facts))
     return carry

@@ -20,7 +20,11 @@ from ketjit_mlir.dialects.quantum import Bind, Instruction, Measure
 
 def emit_table(table: Table, bind: Bind, state: ir.Value, banks: Sequence[ir.Value]) -> Any:
     """The results of the last op: the state, and the outcome if it measures."""
-    constants = stablehlo.constant(ir.DenseElementsAttr.get(table.constants[None]))
+    values = table.constants
+    if len(values) > 1 and (values == values[0]).all():
+        # XLA would fill a uniform constant at run time, with a kernel that it has to compile.
+        values = np.append(values, float(not values[0]))
+    constants = stablehlo.constant(ir.DenseElementsAttr.get(values[None]))
     return _emit_items(table.items, bind.build([state, constants, *banks], [state_type()]).results)
 
 

@@ -61,6 +61,11 @@ class Evaluator:
             outputs = _jaxprs.bind(eqn, [self.value(atom) for atom in eqn.invars])
         self.values.update(zip(eqn.outvars, outputs))
 
+    def run_effects(self) -> None:
+        for eqn in self.program.jaxpr.eqns:
+            if eqn.effects:
+                self.run(eqn)
+
     def missing(self, atoms: Iterable[Any]) -> tuple[set[int], list[core.Var]]:
         """The equations that these values still need, and the known variables that they read."""
         places: set[int] = set()

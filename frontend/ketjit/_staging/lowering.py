@@ -17,6 +17,7 @@ from jaxlib.mlir.dialects import func
 
 import ketjit_runtime
 from ketjit import _jax
+from ketjit._collector import collector_paused
 from ketjit._errors import CompileError, DifferentiableCompileError
 from ketjit._intermediate import recorder
 from ketjit._staging.emitter import Emitter
@@ -46,6 +47,7 @@ run_p.multiple_results = True
 run_p.def_abstract_eval(lambda *operands, run: run.avals)
 
 
+@collector_paused()
 def _lower(ctx: Any, *operands: ir.Value, run: Run, passes: bool = True) -> Any:
     ketjit_runtime.register()
     ctx.module_context.context.allow_unregistered_dialects = True

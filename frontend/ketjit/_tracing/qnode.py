@@ -9,6 +9,7 @@ import numpy as np
 import pennylane as qml
 
 from ketjit import _jax, _jaxprs, _pennylane
+from ketjit._collector import collector_paused
 from ketjit._context import current_options
 from ketjit._errors import CompileError, located, user_site
 from ketjit._placement.varying import call_per_shard
@@ -35,6 +36,7 @@ _METHODS = {
 }
 
 
+@collector_paused()
 def call_qnode(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     options = current_options()
     assert options is not None

@@ -54,13 +54,18 @@ def to_attribute(value: Any) -> ir.Attribute:
     return ir.IntegerAttr.get(ir.IntegerType.get_signless(64), value)
 
 
+def _items(array: Any) -> list[Any]:
+    # Iterating over an attribute ends in a C++ exception, which costs more than all its items.
+    return [array[k] for k in range(len(array))]
+
+
 _LEAVES: dict[Any, tuple[Any, Callable[[Any], Any]]] = {
     int: (ir.IntegerAttr, lambda a: int(a.value)),
     bool: (ir.BoolAttr, lambda a: a.value),
     float: (ir.FloatAttr, lambda a: a.value),
     str: (ir.StringAttr, lambda a: a.value),
     Symbol: (ir.FlatSymbolRefAttr, lambda a: Symbol(a.value)),
-    Ref: (ir.DenseI64ArrayAttr, lambda a: Ref(*a)),
+    Ref: (ir.DenseI64ArrayAttr, lambda a: Ref(*_items(a))),
 }
 
 
@@ -68,7 +73,7 @@ def _reader(annotation: Any) -> Callable[[Any], Any]:
     """A function from an attribute to a value of that type. It raises TypeError for any other."""
     if typing.get_origin(annotation) is tuple:
         item = _reader(typing.get_args(annotation)[0])
-        readers = {ir.ArrayAttr: lambda a: tuple([item(a[i]) for i in range(len(a))])}
+        readers = {ir.ArrayAttr: lambda a: tuple(map(item, _items(a)))}
     else:
         options = annotation.__args__ if isinstance(annotation, types.UnionType) else [annotation]
         readers = dict(_LEAVES[option] for option in options if option in _LEAVES)
