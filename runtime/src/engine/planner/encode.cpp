@@ -1,0 +1,300 @@
+// Turns clusters into steps: kernels, walks, and the maps from gates' entries to coefficients.
+#include <algorithm>
+#include <array>
+
+#include "engine/backend.hpp"
+#include "engine/planner/planner.hpp"
+
+namespace ketjit {
+namespace {
+
+const double* reals(const std::vector<Complex>& entries) {
+  return reinterpret_cast<const double*>(entries.data());
+}
+
+// Which of an action's entries takes the amplitude at `from` to `to`.
+uint16_t entry(const Action& action, Mask to, Mask from, bool conditional) {
+  const Geometry& geometry = action.geometry;
+  const auto holds = [&](const Condition& condition) { return condition.holds(to); };
+  if (conditional && !std::ranges::all_of(geometry.conditions, holds)) {
+    return to == from ? Factor::kOne : Factor::kZero;
+  }
+  Mask row = parities(geometry.rows, to) ^ action.row_offset;
+  if (geometry.diagonal()) return to == from ? Factor::kOwn + row : Mask{Factor::kZero};
+  Mask column = parities(geometry.rows, from) ^ action.row_offset;
+  if ((to ^ from) != combine(geometry.flips, row ^ column)) return Factor::kZero;
+  if (action.transpose) std::swap(row, column);
+  return Factor::kOwn + (row << geometry.rows.size()) + column;
+}
+
+class Encoder {
+ public:
+  explicit Encoder(Schedule& schedule)
+      : out_(schedule),
+        layout_(schedule.layout),
+        untouched_(settings().fusion ? bit(layout_.pack_bits) - 1 : 0) {}
+
+  void add(const Batch& batch) {
+    pass_ = &out_.passes.emplace_back();
+    pass_->first_step = out_.steps.size();
+    if (batch.clusters.front().wide()) {
+      const Action& action = *batch.clusters.front().actions.front();
+      pass_->wide = *action.wide;
+      note_fragility(action);
+      untouched_ &= ~packs(action.geometry.flipped());
+    } else {
+      add_tiled(batch);
+    }
+    add_to_segment();
+  }
+
+ private:
+  Mask packs(Mask index) const { return index >> layout_.lane_bits; }
+  Mask lanes(Mask index) const { return index & (bit(layout_.lane_bits) - 1); }
+
+  uint32_t offset(Mask pack) const {
+    uint32_t sum = 0;
+    for (; pack; pack &= pack - 1) sum ^= columns_[std::countr_zero(pack)];
+    return sum;
+  }
+
+  void add_tiled(const Batch& batch) {
+    pass_->basis.assign(batch.tile.basis().begin(), batch.tile.basis().end());
+    std::ranges::sort(pass_->basis);
+    columns_.fill(0);
+    origin_ = 0;
+    Mask outer = bit(layout_.pack_bits) - 1;
+    for (size_t i = 0; i < pass_->basis.size(); ++i) {
+      columns_[63 - __builtin_clzll(pass_->basis[i])] = layout_.pack_bytes << i;
+      outer ^= std::bit_floor(pass_->basis[i]);
+    }
+    pass_->outer = single_bits(outer);
+    pass_->before = frame();
+    const auto first_columns = columns_;
+
+    for (const Cluster& cluster : batch.clusters) {
+      untouched_ &= ~packs(cluster.geometry.flipped());
+      if (cluster.relabels(layout_)) {
+        relabel(cluster.geometry);
+      } else {
+        add_step(cluster);
+      }
+    }
+    pass_->after = frame();
+    pass_->in_place = !outer && !origin_ && columns_ == first_columns;
+    pass_->untouched_tiles = parities(pass_->outer, untouched_);
+  }
+
+  Frame frame() {
+    const Frame frame{origin_, uint32_t(out_.words.size())};
+    for (Mask pack : pass_->basis) out_.words.push_back(offset(pack));
+    for (Mask pack : pass_->outer) out_.words.push_back(offset(pack));
+    return frame;
+  }
+
+  void relabel(const Geometry& geometry) {
+    const uint32_t move = offset(packs(geometry.flips[0]));
+    const Condition when = geometry.conditions.empty() ? Condition{} : geometry.conditions[0];
+    for (Mask rest = packs(when.mask); rest; rest &= rest - 1) {
+      columns_[std::countr_zero(rest)] ^= move;
+    }
+    if (!when.value) origin_ ^= move;
+  }
+
+  void note_fragility(const Action& action) {
+    pass_->lossy |= action.lossy;
+    if (action.piece || action.lossy) return;
+    pass_->suspects.push_back(
+        {action.slot, int(action.geometry.rows.size()), action.geometry.diagonal()});
+  }
+
+  void add_step(const Cluster& cluster) {
+    const Geometry& geometry = cluster.geometry;
+    Step step{};
+    step.bits = geometry.rows.size();
+    for (size_t i = 0; i < geometry.flips.size(); ++i) {
+      step.pack_flips[i] = offset(packs(geometry.flips[i]));
+      step.lane_flips[i] = lanes(geometry.flips[i]);
+      step.pack_bits += step.pack_flips[i] != 0;
+    }
+    step.lane_sign = lanes(geometry.sign);
+    step.kernel = choose_kernel(cluster, step);
+    step.fragile = cluster.fragile();
+    step.first_pack = pass_->packs;
+    step.packs = bit(step.bits + step.pack_bits);
+    set_lanes(step, geometry);
+    set_walks(step, geometry);
+    add_factors(step, cluster);
+    out_.steps.push_back(step);
+    ++pass_->steps;
+    pass_->packs += step.packs;
+    pass_->fragile_steps += step.fragile;
+  }
+
+  static uint8_t choose_kernel(const Cluster& cluster, const Step& step) {
+    if (cluster.geometry.diagonal()) return kTableKernel;
+    if (step.bits > 2) return kDenseKernel;
+    if (step.bits == 2) return kOneByFourKernel - step.pack_bits;
+    const bool twisted = step.lane_flips[0] || cluster.geometry.sign;
+    return pair_kernel(!step.pack_bits ? kInPack : twisted ? kTwisted : kStraight, cluster.form());
+  }
+
+  // A condition that reads a lane bit reads at most a row's bit besides, which is 0 on the walk.
+  void set_lanes(Step& step, const Geometry& geometry) const {
+    step.uniform = true;
+    for (int lane = 0; lane < layout_.width; ++lane) {
+      const Mask index = lanes(lane), row = parities(geometry.rows, index);
+      const bool active = std::ranges::all_of(geometry.conditions, [&](const Condition& c) {
+        return !lanes(c.mask) || c.holds(index);
+      });
+      step.active_lanes |= active << lane;
+      step.lane_entries[lane] = geometry.diagonal() ? row : row << step.bits | row;
+      step.uniform &= active && !row;
+    }
+  }
+
+  void set_walks(Step& step, const Geometry& geometry) {
+    conditions_.clear();
+    for (int i = 0; i < step.pack_bits; ++i)
+      conditions_.push_back({packs(geometry.rows[i]), false});
+    for (const Condition& c : geometry.conditions) {
+      if (!lanes(c.mask)) conditions_.push_back({packs(c.mask), c.value});
+    }
+    const std::span<const Mask> tags =
+        geometry.diagonal() ? std::span(geometry.rows) : std::span(&geometry.sign, 1);
+    step.walks[kAnyState] = step.walks[kZeroState] = walk(tags);
+    if (!untouched_) return;
+    for (Mask mask : single_bits(untouched_)) conditions_.push_back({mask, false});
+    step.walks[kZeroState] = walk(tags);
+  }
+
+  // Solves the conditions by elimination. One that no direction within a tile can meet is a guard.
+  Walk walk(std::span<const Mask> tags) {
+    Walk walk{.start = 0,
+              .words = uint32_t(out_.words.size()),
+              .first_guard = uint32_t(out_.guards.size()),
+              .dimensions = 0,
+              .guards = 0};
+    inner_ = pass_->basis;
+    outer_ = pass_->outer;
+    Mask start = 0;
+    for (const Condition& condition : conditions_) {
+      const auto changes = [&](Mask direction) { return parity(direction & condition.mask); };
+      const auto found = std::ranges::find_if(inner_, changes);
+      if (found == inner_.end()) {
+        out_.guards.push_back({parities(outer_, condition.mask), !condition.holds(start)});
+        ++walk.guards;
+        continue;
+      }
+      const Mask remedy = *found;
+      inner_.erase(found);
+      for (Mask& direction : inner_) direction ^= changes(direction) ? remedy : 0;
+      for (Mask& direction : outer_) direction ^= changes(direction) ? remedy : 0;
+      if (!condition.holds(start)) start ^= remedy;
+    }
+    const auto cursor = [&](Mask pack) {
+      return offset(pack) | uint32_t(parities(tags, pack << layout_.lane_bits) << kTagShift);
+    };
+    walk.start = cursor(start) ^ origin_;
+    walk.dimensions = inner_.size();
+    uint32_t delta = 0;
+    for (Mask direction : inner_) out_.words.push_back(delta ^= cursor(direction));
+    for (Mask direction : outer_) out_.words.push_back(cursor(direction));
+    // Kernels fetch one delta past their last.
+    out_.words.push_back(0);
+    return walk;
+  }
+
+  void add_factors(Step& step, const Cluster& cluster) {
+    const Geometry& geometry = cluster.geometry;
+    // The index at which the step's row is i.
+    std::vector<Mask> moves = geometry.flips;
+    if (geometry.diagonal()) {
+      for (Mask row : geometry.rows) moves.push_back(std::bit_floor(row));
+    }
+    const bool own_rows = cluster.actions.front()->geometry.rows == geometry.rows &&
+                          cluster.actions.size() == 1 && geometry.diagonal();
+    const bool conditional = geometry.conditions.empty();
+    step.first_factor = out_.factors.size();
+    step.factors = cluster.actions.size();
+    step.quaternion = step.bits == 1 && !geometry.diagonal();
+    for (const Action* action : cluster.actions) {
+      note_fragility(*action);
+      Factor factor{};
+      if (const Piece* piece = action->piece) {
+        factor.constant = reals(piece->constant);
+        factor.cosine = reals(piece->cosine);
+        factor.sine = reals(piece->sine);
+      }
+      factor.slot = action->slot;
+      factor.size = bit(action->geometry.rows.size() + action->geometry.flips.size());
+      factor.map = out_.maps.size();
+      factor.first_summand = action->first_summand;
+      factor.summands = action->summands;
+      factor.conjugate = action->conjugate;
+      for (Mask i = 0; i < bit(step.bits); ++i) {
+        const Mask to = combine(moves, i);
+        if (geometry.diagonal()) {
+          out_.maps.push_back(own_rows ? Factor::kOwn + (i ^ action->row_offset)
+                                       : entry(*action, to, to, conditional));
+          continue;
+        }
+        for (Mask j = 0; j < bit(step.bits); ++j) {
+          out_.maps.push_back(entry(*action, to, combine(moves, j), conditional));
+        }
+      }
+      step.quaternion = step.quaternion && set_axis(factor, *action);
+      out_.factors.push_back(factor);
+    }
+  }
+
+  bool set_axis(Factor& factor, const Action& action) const {
+    const Piece* piece = action.piece;
+    if (!piece || !(piece->forms >> kQuaternion & 1)) return false;
+    if (action.summands && (piece->constant[0] != 0.0 || piece->cosine[0] != 1.0)) return false;
+    for (int column = 0; column < 2; ++column) {
+      const int own = out_.maps[factor.map + column] - Factor::kOwn;
+      const Complex value = own < 0 ? 0 : (action.summands ? piece->sine : piece->constant)[own];
+      factor.axis[2 * column] = value.real();
+      factor.axis[2 * column + 1] = action.conjugate ? -value.imag() : value.imag();
+    }
+    return true;
+  }
+
+  void add_to_segment() {
+    if (out_.segments.empty() || segment_packs_ + pass_->packs > settings().segment_packs) {
+      out_.segments.push_back({pass_->first_step, 0});
+      segment_packs_ = 0;
+    }
+    pass_->segment = out_.segments.size() - 1;
+    pass_->first_pack = segment_packs_;
+    for (uint32_t i = 0; i < pass_->steps; ++i) {
+      out_.steps[pass_->first_step + i].first_pack += segment_packs_;
+    }
+    out_.segments.back().steps += pass_->steps;
+    segment_packs_ += pass_->packs;
+    out_.packs = std::max(out_.packs, segment_packs_);
+  }
+
+  Schedule& out_;
+  const Layout& layout_;
+  Pass* pass_ = nullptr;
+  size_t segment_packs_ = 0;
+  Mask untouched_;
+
+  // The frame: a pack lies at the xor of the origin and the columns of its index's bits.
+  std::array<uint32_t, 64> columns_{};
+  uint32_t origin_ = 0;
+
+  std::vector<Condition> conditions_;
+  std::vector<Mask> inner_, outer_;
+};
+
+}  // namespace
+
+void encode(Schedule& schedule, const std::vector<Batch>& batches) {
+  Encoder encoder(schedule);
+  for (const Batch& batch : batches) encoder.add(batch);
+}
+
+}  // namespace ketjit

@@ -1,0 +1,59 @@
+#include "engine/planner/planner.hpp"
+
+#include <algorithm>
+
+#include "engine/backend.hpp"
+
+namespace ketjit {
+
+Mask Geometry::flipped() const {
+  Mask all = 0;
+  for (Mask flip : flips) all |= flip;
+  return all;
+}
+
+Mask Geometry::support() const {
+  Mask all = flipped() | sign;
+  for (Mask row : rows) all |= row;
+  for (const Condition& condition : conditions) all |= condition.mask;
+  return all;
+}
+
+bool Cluster::fragile() const {
+  return std::ranges::any_of(actions, [](const Action* a) { return a->lossy || !a->piece; });
+}
+
+Form Cluster::form() const {
+  Forms forms = 0xff;
+  for (const Action* action : actions) forms &= action->piece ? action->piece->forms : 0;
+  for (Form form : {kReal, kCross, kQuaternion}) {
+    if (forms >> form & 1) return form;
+  }
+  return kComplex;
+}
+
+bool Cluster::relabels(const Layout& layout) const {
+  return settings().fusion && actions.size() == 1 && actions.front()->affine() &&
+         geometry.support() % bit(layout.lane_bits) == 0;
+}
+
+Schedule make_schedule(const Layout& layout, std::span<const Operation> operations,
+                       std::span<const Readout> readouts) {
+  Schedule schedule(layout);
+  const int fitting = std::bit_width(settings().tile_bytes / layout.pack_bytes) - 1;
+  schedule.tile_bits = std::min(layout.pack_bits, std::max(fitting, kMaxMatrixBits + 1));
+  schedule.run_bits = std::countr_zero(kRunBytes / layout.pack_bytes);
+  const bool tiled = schedule.tile_bits < layout.pack_bits;
+  schedule.run_bits = std::min(schedule.run_bits, schedule.tile_bits - tiled * kMaxMatrixBits);
+
+  std::vector<Action> actions = lower(layout.reg, operations, schedule.summands);
+  if (settings().fusion) cancel_conjugations(actions);
+  encode(schedule, tile(schedule, fuse(layout, actions)));
+  for (const Readout& readout : readouts) {
+    schedule.observables.push_back(layout.reg.mixed ? Observable{}
+                                                    : group_terms(layout, readout.terms));
+  }
+  return schedule;
+}
+
+}  // namespace ketjit

@@ -1,0 +1,209 @@
+#include "engine/threads.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <charconv>
+#include <chrono>
+#include <cmath>
+#include <condition_variable>
+#include <cstdlib>
+#include <exception>
+#include <fstream>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+#include <thread>
+
+#include "engine/engine.hpp"
+
+namespace ketjit {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+constexpr int kMaxThreads = 1024;
+constexpr auto kPollPeriod = 50ms;
+// A caller waits this long for its helpers' last tasks before it sleeps: about one wake-up's cost.
+constexpr auto kPatience = 100us;
+
+std::atomic<void (*)()> interrupt_check{nullptr};
+std::atomic<int> chosen_threads{-1};
+
+int threads_from_environment() {
+  const char* value = std::getenv("KETJIT_THREADS");
+  const std::string text = value ? value : "";
+  int count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (!text.empty() && (error != std::errc{} || *end || count < 0 || count > kMaxThreads)) {
+    throw std::invalid_argument("KETJIT_THREADS is '" + text +
+                                "', but must be a number from 1 to " + std::to_string(kMaxThreads) +
+                                ", or 0 to follow the CPU affinity.");
+  }
+  return count;
+}
+
+// A container may be shown many more cores than it has time on.
+int container_cores() {
+  double quota = 0, period = 0;
+  std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;
+  if (quota <= 0 || period <= 0) return kMaxThreads;
+  return int(std::min<double>(std::ceil(quota / period), kMaxThreads));
+}
+
+int available_cores() {
+  static const int limit = container_cores();
+#ifdef __linux__
+  cpu_set_t set;
+  if (sched_getaffinity(0, sizeof set, &set) == 0) return std::min(CPU_COUNT(&set), limit);
+#endif
+  return std::clamp<int>(std::thread::hardware_concurrency(), 1, limit);
+}
+
+struct Loop {
+  size_t tasks;
+  void (*run)(const void*, size_t);
+  const void* context;
+  std::atomic<size_t> next{0};
+  std::atomic<int> helpers{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr error{};
+
+  void fail() {
+    if (!failed.exchange(true)) error = std::current_exception();
+  }
+  void work();
+};
+
+struct Cancelled {};
+
+thread_local Loop* current_loop = nullptr;
+thread_local bool is_helper = false;
+
+void Loop::work() {
+  current_loop = this;
+  try {
+    for (size_t i; !failed && (i = next++) < tasks;) run(context, i);
+  } catch (...) {
+    fail();
+  }
+  current_loop = nullptr;
+}
+
+// The caller works too, and waits only for tasks that have started. So helpers that get no core, or
+// that a fork has left behind, cost nothing. One loop has the helpers at a time.
+class Pool {
+ public:
+  void run(Loop& loop, int threads) {
+    const int seats =
+        std::min(threads - ++callers_, int(std::min<size_t>(loop.tasks - 1, threads)));
+    const bool shared = seats > 0 && open(loop, seats);
+    loop.work();
+    if (shared) close(loop);
+    --callers_;
+  }
+
+ private:
+  bool open(Loop& loop, int seats) {
+    {
+      const std::lock_guard lock(mutex_);
+      if (loop_) return false;
+      try {
+        for (; started_ < seats; ++started_) std::thread([this] { help(); }).detach();
+      } catch (const std::exception&) {
+        // The loop runs on the threads that there are.
+      }
+      loop_ = &loop;
+      seats_ = seats;
+    }
+    for (int i = 0; i < seats; ++i) wake_.notify_one();
+    return true;
+  }
+
+  void close(Loop& loop) {
+    std::unique_lock lock(mutex_);
+    loop_ = nullptr;
+    seats_ = 0;
+    lock.unlock();
+    for (const auto end = Clock::now() + kPatience; loop.helpers && Clock::now() < end;) {
+    }
+    while (loop.helpers) {
+      lock.lock();
+      done_.wait_for(lock, kPollPeriod, [&] { return !loop.helpers; });
+      lock.unlock();
+      try {
+        poll();
+      } catch (...) {
+        loop.fail();
+      }
+    }
+  }
+
+  void help() {
+    is_helper = true;
+    std::unique_lock lock(mutex_);
+    while (true) {
+      wake_.wait(lock, [&] { return seats_ > 0; });
+      --seats_;
+      Loop& loop = *loop_;
+      ++loop.helpers;
+      lock.unlock();
+      loop.work();
+      lock.lock();
+      --loop.helpers;
+      done_.notify_all();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable wake_, done_;
+  Loop* loop_ = nullptr;
+  int seats_ = 0, started_ = 0;
+  std::atomic<int> callers_{0};
+};
+
+}  // namespace
+
+void run_on_pool(size_t tasks, void (*run)(const void*, size_t), const void* context) {
+  if (current_loop) {
+    for (size_t i = 0; i < tasks; ++i) run(context, i);
+    return;
+  }
+  // Never destroyed, and its threads never joined, so that exit does not wait for work in flight.
+  static Pool* const pool = new Pool;
+  Loop loop{tasks, run, context};
+  pool->run(loop, thread_count());
+  if (loop.error) std::rethrow_exception(loop.error);
+}
+
+void poll() {
+  if (current_loop && current_loop->failed) throw Cancelled{};
+  const auto check = interrupt_check.load();
+  if (is_helper || !check) return;
+  thread_local Clock::time_point due;
+  const auto now = Clock::now();
+  if (now < due) return;
+  due = now + kPollPeriod;
+  check();
+}
+
+int thread_count() {
+  int count = chosen_threads;
+  if (count < 0) chosen_threads = count = threads_from_environment();
+  return count ? count : available_cores();
+}
+
+void set_thread_count(int count) {
+  if (count < 0 || count > kMaxThreads) {
+    throw std::invalid_argument("The number of threads is " + std::to_string(count) +
+                                ", but must be from 0 to " + std::to_string(kMaxThreads) + ".");
+  }
+  chosen_threads = count;
+}
+
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
+
+}  // namespace ketjit
