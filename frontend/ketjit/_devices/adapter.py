@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import numbers
 import threading
 import weakref
 from collections.abc import Hashable, Iterator, Sequence
@@ -56,7 +55,7 @@ def _tapes(device: Any, labels: Sequence[Hashable], circuits: list[Circuit]) -> 
         labels = () if states else labels
         items: Iterator[Any] = (item for c in circuits for item in (*c.gates, *c.readouts))
         used = (wire for item in items for wire in item.wires)
-        first = max((int(x) + 1 for x in labels if isinstance(x, numbers.Integral)), default=0)
+        first = max((int(x) + 1 for x in labels if isinstance(x, int | np.integer)), default=0)
         labels = [*labels, *range(first, first + 1 + max(used, default=0))]
     # Shifted circuits differ in one gate, so they share most of their operators.
     operator = functools.cache(lambda gate: to_operator(gate, labels))

@@ -51,12 +51,12 @@ def _channel(superoperator: np.ndarray, wires: list[Hashable]) -> Any:
         paulis = PAULI_MATRICES.reshape(4, 4)
         chi = paulis.conj() @ choi @ paulis.T / 4
         p = float(np.clip(1 - chi[0, 0].real, 0, 1))
-        for channel, weights in (
+        for channel, flips in (
             (qml.BitFlip, [p, 0, 0]),
             (qml.PhaseFlip, [0, 0, p]),
             (qml.DepolarizingChannel, [p / 3] * 3),
         ):
-            if np.allclose(chi, np.diag([1 - p, *weights]), rtol=0, atol=1e-12):
+            if np.allclose(chi, np.diag([1 - p, *flips]), rtol=0, atol=1e-12):
                 return channel(p, wires)
     weights, vectors = np.linalg.eigh(choi)
     kraus = [np.sqrt(w) * v.reshape(size, size) for w, v in zip(weights, vectors.T) if w > 1e-15]
