@@ -89,7 +89,7 @@ def outcome(run):
     [
         (exact, False, {}),
         (exact, True, {}),
-        (exact, True, {"method": 1, "labels": (2, 0, 1)}),
+        (exact, True, {"method": 1, "labels": (7, 1, 2)}),
         (sampled, False, {"shots": 5}),
         (noisy, True, {"mixed": 1, "single": 1}),
     ],

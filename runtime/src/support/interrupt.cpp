@@ -57,7 +57,6 @@ void keep_handler_in_place() {
 void work_for_run(int64_t id) {
   const auto run = static_cast<uint32_t>(id);
   if (work.has_run && work.run == run) return;
-  keep_handler_in_place();
   std::atomic<uint64_t>& slot = starts[run % starts.size()];
   uint64_t entry = slot.load(std::memory_order_relaxed);
   if (entry >> 32 != run || entry == 0) {
@@ -68,6 +67,7 @@ void work_for_run(int64_t id) {
 }
 
 void check_interrupt() {
+  keep_handler_in_place();
   Work& mine = work;
   const uint32_t count = signals.load(std::memory_order_relaxed) - mine.start;
   if (count == 0 || !mine.has_run || (count == 1 && mine.is_excused)) return;
