@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import inspect
 import operator
+import re
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -24,6 +25,8 @@ from ketjit._placement import host
 from ketjit._staging.lowering import WITHOUT_PASSES, stamp
 from ketjit._tracing.queue import Queue
 from ketjit._wrappers import Function, require_callable, wraps
+
+_XLA_STATUS = re.compile("INVALID_ARGUMENT: |INTERNAL: |RESOURCE_EXHAUSTED: |UNKNOWN: ")
 
 
 class QJIT:
@@ -67,12 +70,15 @@ class QJIT:
         try:
             # Waiting makes a fault at run time an exception of this call, and not of a later line.
             return jax.block_until_ready(host.call(self._jitted, args, kwargs))
-        except (TypeError, ValueError):
-            self._static.explain(args, kwargs)
-            raise
-        except jax.errors.JaxRuntimeError as error:
-            if "interrupted" in str(error):
+        except (TypeError, ValueError, jax.errors.JaxRuntimeError) as error:
+            if not _XLA_STATUS.match(str(error)):
+                self._static.explain(args, kwargs)
+                raise
+            if "The circuit was interrupted." in str(error):
                 raise KeyboardInterrupt from None
+            if isinstance(error, ValueError):
+                # After the first call, JAX's fast path reports the same faults as ValueError.
+                raise jax.errors.JaxRuntimeError(str(error)) from None
             raise
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
