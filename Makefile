@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 NATIVE := $(shell find runtime -type f \( -name '*.[ch]pp' -o -name '*.h' -o -name '*.cmake' -o -name '*.txt' \)) \
 	runtime/generate_gates.py mlir/ketjit_mlir/gates.py
 
-.PHONY: demo test lint format bench sanitize clean
+.PHONY: demo test lint format bench sanitize reference clean
 
 demo: $(VENV)/.ketjit
 	$(BIN)/python examples/h2.py
@@ -28,6 +28,9 @@ bench: $(VENV)/.ketjit $(VENV)/.bench
 
 sanitize: $(VENV)/.ketjit $(VENV)/.test
 	PATH="$(abspath $(BIN)):$$PATH" runtime/sanitize.sh $(ARGS)
+
+reference: $(VENV)/.ketjit
+	$(BIN)/python doc/reference.py
 
 clean:
 	rm -rf $(VENV) build

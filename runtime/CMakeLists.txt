@@ -18,13 +18,7 @@ execute_process(
           "import importlib.util as u; print(u.find_spec('jaxlib').submodule_search_locations[0])"
   OUTPUT_VARIABLE jaxlib_folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
-include(src/engine/engine.cmake OPTIONAL)
-if(NOT TARGET ketjit_engine)
-  execute_process(COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/generate_gates.py
-                          ${CMAKE_CURRENT_BINARY_DIR}/plain_gates.cpp)
-  add_library(ketjit_engine STATIC src/plain/plain.cpp ${CMAKE_CURRENT_BINARY_DIR}/plain_gates.cpp)
-  target_include_directories(ketjit_engine PUBLIC src)
-endif()
+include(src/engine/engine.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS
      src/calls/*.cpp src/device/*.cpp src/support/*.cpp src/tape/*.cpp src/walk/*.cpp)

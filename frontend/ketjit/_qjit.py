@@ -108,7 +108,8 @@ class QJIT:
 
     def _traced(self) -> Any:
         if self._latest is None:
-            return None
+            known = _signatures.parameters_of(self.user_function) == []
+            return self._jitted.trace() if known else None
         args, kwargs = self._latest.arguments()
         return self._jitted.trace(*args, **kwargs)
 

@@ -22,7 +22,7 @@ def plain_name(fn: Any) -> str:
     return re.sub(r"\W", "_", str(getattr(fn, "__name__", type(fn).__name__)), flags=re.ASCII)
 
 
-def _parameters(fn: Function) -> list[inspect.Parameter] | None:
+def parameters_of(fn: Function) -> list[inspect.Parameter] | None:
     try:
         return list(inspect.signature(fn).parameters.values())
     except (TypeError, ValueError):
@@ -36,7 +36,7 @@ def bind_first(fn: Function, get: Callable[[], Any]) -> Function:
         return fn(get(), *args, **kwargs)
 
     method.__name__ = plain_name(fn)
-    if parameters := _parameters(fn):
+    if parameters := parameters_of(fn):
         method.__signature__ = inspect.Signature(parameters[1:])  # type: ignore[attr-defined]
     return method
 
@@ -48,7 +48,7 @@ class Static:
         numbers = numbers if isinstance(numbers, Iterable) else () if numbers is None else [numbers]
         numbers = set(map(operator.index, numbers))
         names = {names} if isinstance(names, str) else set(names or ())
-        parameters = _parameters(fn)
+        parameters = parameters_of(fn)
         if parameters is not None:
             kinds = {p.kind for p in parameters}
             positional = [p.name for p in parameters if p.kind in _POSITIONAL]

@@ -90,6 +90,7 @@ def test_annotations_compile_at_once():
 def test_the_ir_shows_each_stage_and_ketjit_opt_continues_from_it():
     compiled = qjit(ketjit.grad(cosines))
     assert compiled.mlir is None
+    assert "quantum.execute" in qjit(lambda: cosines([0.1, 0.2])).mlir
     compiled(uneven(2))
     assert "gradient.derivative" in compiled.mlir and "ketjit.version = 1" in compiled.mlir
     assert "quantum." not in compiled.mlir_opt and "@ketjit_execute" in compiled.mlir_opt
