@@ -31,7 +31,8 @@ EVERY = (
     default(),
     default(method="adjoint"),
 )
-SMALL = (*KETJIT, catalyst(True), lightning())
+# On a few qubits, OpenMP's threads cost the peers more than they save.
+SMALL = (*KETJIT, catalyst(True, threads=1), lightning(threads=1))
 LARGE = (*KETJIT, catalyst(True), lightning(), default())
 
 
@@ -44,7 +45,7 @@ def case(
 def chain(wires: int, *setups: Setup) -> Case:
     title = f"Heisenberg chain, {wires} qubits"
     size, small = {"wires": wires}, {"wires": 4, "layers": 2}
-    return case(f"chain{wires}", title, "chain", size, small, *setups, slower=EVERY, limit=20)
+    return case(f"chain{wires}", title, "chain", size, small, *setups, slower=EVERY, limit=15)
 
 
 CHAIN20 = chain(20, *LARGE)
@@ -56,21 +57,21 @@ LAYERS24 = case(
 # fmt: off
 RACES = (
     chain(4, *SMALL, default()),
-    chain(12, *SMALL, default()),
+    chain(12, *SMALL, catalyst(True), default()),
     CHAIN20,
     case("qaoa", "QAOA, 20 qubits, depth 4", "qaoa", {"wires": 20}, {"wires": 6, "depth": 2},
-         *LARGE, slower=EVERY, limit=25),
+         *LARGE, slower=EVERY, limit=15),
     case("lih", "LiH, 12 qubits", "lih", {}, {"excitations": 3},
-         *KETJIT, catalyst(False), lightning(), default(), slower=EVERY, limit=20),
+         *KETJIT, catalyst(False), lightning(), default(), slower=EVERY, limit=15),
     case("classifier", "classifier, 6 qubits, 256 inputs", "classifier",
          {"wires": 6, "inputs": 256}, {"wires": 3, "inputs": 8, "layers": 2},
-         *KETJIT, catalyst(True), lightning(), default(),
+         *SMALL, default(),
          slower=(*EVERY, default(broadcast=True), lightning(broadcast=True))),
     LAYERS24,
     # Two estimates from 10,000 shots differ by at most 0.014 in standard deviation.
     case("repetition", "repetition code, 10,000 shots, value only", "repetition",
          {"shots": 10_000}, {"rounds": 1},
-         *KETJIT, Setup("catalyst", True, mcm="one-shot"),
+         *KETJIT, Setup("catalyst", True, mcm="one-shot", threads=1),
          Setup("lightning.qubit", mcm="deferred"), Setup("default.qubit", mcm="deferred"),
          slower=(
              Setup("catalyst", mcm="one-shot"),
@@ -80,7 +81,7 @@ RACES = (
          ),
          task="value", tolerance=0.05),
     case("gates1000", "1,000 gates from a Python loop", "plain_loop", {"gates": 1000},
-         {"gates": 20}, UNROLLED, catalyst(False), lightning(),
+         {"gates": 20}, UNROLLED, catalyst(False, threads=1), lightning(threads=1),
          slower=EVERY),
     case("noise", "10 qubits, a channel after each gate", "noisy", {"wires": 10}, {"wires": 3},
          *KETJIT, Setup("default.mixed", method="backprop"), limit=45),
@@ -101,7 +102,7 @@ COMPILING = (
          {"wires": 12}, {"wires": 4, "layers": 2}, LOOPS, cached=True, same_as="chain12"),
     case("cone", "local observable, 60 qubits", "brickwork", {"wires": 60}, {}, *KETJIT),
     case("cone-check", "the same on the 12 wires around it", "brickwork",
-         {"wires": 60, "window": 12}, {}, lightning(), same_as="cone"),
+         {"wires": 60, "window": 12}, {}, lightning(threads=1), same_as="cone"),
 )
 
 # Three layers on 16 qubits have 96 parameters, and 32 layers have 1,024.

@@ -21,6 +21,9 @@ from setups import Case, Setup
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build" / "bench"
 
+# A worker enforces its case's limit on its calls. It has this long for imports and inputs too.
+SETUP_SECONDS = 90
+
 # Each of these peers needs other versions of some package than ketjit does.
 REQUIREMENTS = {
     "catalyst": ["pennylane-catalyst>=0.15,<0.16"],
@@ -77,13 +80,13 @@ def _running(command: list[str], **options: Any) -> Iterator[subprocess.Popen]:
     try:
         yield process
     finally:
-        if process.poll() is None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
 
 
 def _attempt(
-    python: str, case: Case, setup: Setup, job: dict[str, Any], limit: float, folder: Path
+    python: str, case: Case, setup: Setup, job: dict[str, Any], folder: Path
 ) -> dict[str, Any]:
     cores, share = available_cores(), case.cores or 0
     with contextlib.ExitStack() as stack:
@@ -105,11 +108,13 @@ def _attempt(
                     _running(command, env=variables, cwd=folder, stdout=log, stderr=log)
                 )
             )
-        deadline = time.monotonic() + limit
+        deadline = time.monotonic() + job["limit"] + SETUP_SECONDS
         try:
             codes = [worker.wait(max(deadline - time.monotonic(), 0)) for worker in workers]
         except subprocess.TimeoutExpired:
-            return {"timeout": limit}
+            return {"timeout": job["limit"]}
+    if -signal.SIGALRM in codes:
+        return {"timeout": job["limit"]}
     if any(codes):
         output = (folder / "log").read_text(errors="replace")
         (BUILD / "failure.log").write_text(output)
@@ -128,10 +133,11 @@ def measure(python: str, case: Case, setup: Setup, small: bool, patience: float)
         "setup": dataclasses.asdict(setup),
         "size": case.size | case.small if small else case.size,
         "steady": 0.02 if small else 0.6 * patience,
+        "limit": case.limit * patience,
         "port": _free_port() if case.processes > 1 else None,
     }
     BUILD.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         for _ in range(2 if case.cached else 1):
-            record = _attempt(python, case, setup, job, case.limit * patience, Path(folder))
+            record = _attempt(python, case, setup, job, Path(folder))
     return record

@@ -60,14 +60,17 @@ def aggregate(side: int, joined: bool) -> Program:
 
 
 def low_memory(side: int) -> Program:
-    def losses(weights: jax.Array, x: jax.Array) -> jax.Array:
-        return jnp.tanh(x @ weights).mean(axis=1)
-
-    update = mo.aggregated_grad(losses, mo.UPGrad(), low_memory=True)
     weights, x = (jnp.asarray(workloads.angles(rows, side) / side) for rows in (side, 64))
+
+    def update(objectives: int) -> Callable:
+        def losses(weights: jax.Array) -> jax.Array:
+            return jnp.tanh(x @ weights).reshape(objectives, -1).mean(axis=1)
+
+        return mo.aggregated_grad(losses, mo.UPGrad(), low_memory=True)
+
     return Program(
-        functools.partial(ketjit.qjit(update), weights, x),
-        lambda: {"growth": _xla_bytes(update, weights, x) / _xla_bytes(update, weights, x[:4])},
+        functools.partial(ketjit.qjit(update(64)), weights),
+        lambda: {"growth": _xla_bytes(update(64), weights) / _xla_bytes(update(4), weights)},
     )
 
 

@@ -45,7 +45,7 @@ class Case:
     setups: tuple[Setup, ...]
     slower: tuple[Setup, ...] = field(default=(), kw_only=True)  # run with --thorough
     task: str = "gradient"  # or "value", "hvp", "program"
-    limit: float = 30  # seconds for each process
+    limit: float = 30  # seconds for all the calls of one process
     same_as: str | None = None  # another case that has the same answer
     tolerance: float = 1e-8
     single: bool = False

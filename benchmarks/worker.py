@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -57,6 +58,8 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
 
     idle = memory.resident()
     events.clear()
+    # The signal's default action ends the process even inside native code.
+    signal.setitimer(signal.ITIMER_REAL, job["limit"])
     first, answer = timed()
     record: dict[str, Any] = {"first": first}
     if not case.once:
@@ -70,6 +73,7 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
                 if len(times) == 2000:
                     break
         record |= {"run": min(times), "compile": max(first - min(times), 0), "calls": len(times)}
+    signal.setitimer(signal.ITIMER_REAL, 0)
     record["memory"] = memory.peak() - idle
     if case.cached:
         record["cache_hits"] = sum(event.endswith("/cache_hits") for event in events)

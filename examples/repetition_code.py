@@ -20,6 +20,11 @@ def main(
     def failure(chance: jax.Array) -> Any:
         """The logical error rate, when each data qubit flips with this chance in each round."""
 
+        def disturb(wire: int) -> None:
+            """A random flip, which a measurement of the spare qubit decides."""
+            qml.RY(2 * jnp.arcsin(jnp.sqrt(chance)), 3)
+            ketjit.cond(ketjit.measure(3, reset=True))(qml.X)(wire)
+
         def parity(a: int, b: int) -> jax.Array:
             qml.CNOT([a, 3])
             qml.CNOT([b, 3])
@@ -28,7 +33,7 @@ def main(
         @ketjit.for_loop(0, rounds, 1)
         def protect(_: jax.Array) -> None:
             for wire in range(3):
-                qml.RX(2 * jnp.arcsin(jnp.sqrt(chance)), wire)
+                disturb(wire)
             left, right = parity(0, 1), parity(1, 2)
 
             @ketjit.cond(left | right)

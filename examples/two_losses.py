@@ -32,7 +32,7 @@ def losses(angles: jax.Array) -> Any:
     return qml.expval(coupling), qml.expval(field)
 
 
-def main(steps: int = 600, picture: str = "two_losses.png") -> dict[str, np.ndarray]:
+def main(steps: int = 200, picture: str = "two_losses.png") -> dict[str, np.ndarray]:
     @ketjit.qjit
     def train(aggregator: Any, angles: jax.Array) -> jax.Array:
         def step(angles: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:

@@ -79,9 +79,7 @@ def main(wires: int = 14, inputs: int = 64) -> tuple[list[np.ndarray], np.ndarra
         shared = [job.result() for job in jobs]
     alone = np.asarray(gradient(*problem(wires, inputs)))
     for rank, result in enumerate(shared):
-        print(
-            f"Process {rank} is within {np.abs(result - alone).max():.1e} of one process."
-        )
+        print(f"Process {rank} is within {np.abs(result - alone).max():.1e} of one process.")
     return shared, alone
 
 

@@ -54,5 +54,5 @@ def test_answers_must_agree(bench, answer, count):
 def test_a_process_is_measured_or_stopped_at_its_limit(bench):
     case, setup = bench.cases.CASES["soak"], bench.cases.LOOPS
     assert "growth" in bench.launch.measure(sys.executable, case, setup, small=True, patience=1)
-    stopped = bench.launch.measure(sys.executable, case, setup, small=True, patience=1e-4)
+    stopped = bench.launch.measure(sys.executable, case, setup, small=True, patience=1e-5)
     assert list(stopped) == ["timeout"]
