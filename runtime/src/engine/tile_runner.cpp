@@ -107,7 +107,7 @@ class Tile {
     for (int g = 0; g < walk.guards; ++g) {
       if (!schedule_.guards[walk.first_guard + g].holds(number_)) return {};
     }
-    const uint32_t* words = &schedule_.words[walk.words];
+    const uint32_t* words = schedule_.words.data() + walk.words;
     return {&step, words, shifted(walk.start, words + walk.dimensions), 1u << walk.dimensions};
   }
 

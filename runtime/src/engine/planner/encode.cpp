@@ -200,8 +200,6 @@ class Encoder {
     uint32_t delta = 0;
     for (Mask direction : inner_) out_.words.push_back(delta ^= cursor(direction));
     for (Mask direction : outer_) out_.words.push_back(cursor(direction));
-    // Kernels fetch one delta past their last.
-    out_.words.push_back(0);
     return walk;
   }
 

@@ -57,7 +57,7 @@ class Binder {
       entries[3] = conjugate(q.a);
     } else {
       const C* whole = multiply_factors(step, step.factors);
-      for (size_t e = 0; e < size(step); ++e) entries[e] = {whole[e].re, whole[e].im};
+      for (size_t e = 0; e < size(step); ++e) entries[e] = whole[e];
     }
     skip(step);
   }
@@ -165,7 +165,7 @@ class Binder {
       own_[Factor::kOwn + e] = {real(2 * e), real(2 * e + 1) * sign};
     }
     const uint16_t* map = &schedule_.maps[f.map];
-    for (size_t e = 0, end = size(step); e < end; ++e) out[e] = {own_[map[e]].re, own_[map[e]].im};
+    for (size_t e = 0, end = size(step); e < end; ++e) out[e] = own_[map[e]];
   }
 
   void pull_factor(const Step& step, uint32_t index, const C* gradient) {

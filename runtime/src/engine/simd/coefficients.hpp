@@ -102,7 +102,7 @@ class Coefficients {
               binder.entries[e ^ step.lane_entries[l]].im[c] += totals[e].im[l];
             }
           } else {
-            binder.entries[e] = {totals[e].re, totals[e].im};
+            binder.entries[e] = totals[e];
           }
           totals[e] = Gaussian<Lanes>{};
         }

@@ -89,7 +89,7 @@ class DenseKernel {
 #pragma GCC unroll 4
       for (int j = 0; j < end; ++j) {
         const P& pack = at<P>(state, offset(cursor, j & (rows() - 1)));
-        v[j] = j < rows() ? P{pack.re, pack.im} : flips_[j](pack);
+        v[j] = j < rows() ? pack : flips_[j](pack);
       }
     }
 

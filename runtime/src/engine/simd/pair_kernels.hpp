@@ -45,19 +45,14 @@ class PairKernel {
 
     KETJIT_INLINE void store(std::byte* state, size_t cursor, const Pair& pair) const {
       const size_t offset = kPairing == kStraight ? cursor : cursor & kOffsetMask;
-      put(at<P>(state, offset), pair.x);
-      if constexpr (kPairing == kStraight) put(at<P>(state, offset ^ partner_), pair.y);
+      at<P>(state, offset) = pair.x;
+      if constexpr (kPairing == kStraight) at<P>(state, offset ^ partner_) = pair.y;
       if constexpr (kPairing == kTwisted) {
-        put(at<P>(state, offset ^ partner_), flip_(signed_by(cursor, pair.y)));
+        at<P>(state, offset ^ partner_) = flip_(signed_by(cursor, pair.y));
       }
     }
 
    private:
-    KETJIT_INLINE static void put(P& place, const P& value) {
-      place.re = value.re;
-      place.im = value.im;
-    }
-
     KETJIT_INLINE P signed_by(size_t cursor, const P& pack) const {
       return signs_[cursor >> kTagShift] * pack;
     }

@@ -14,17 +14,13 @@ class Streams {
 
  public:
   static void gather(const TileCopy& copy, const std::byte* memory, std::byte* scratch) {
-    for_each_pack(copy, memory, [&](size_t far, size_t near) {
-      const P& pack = at<P>(memory, far);
-      at<P>(scratch, near) = {pack.re, pack.im};
-    });
+    for_each_pack(copy, memory,
+                  [&](size_t far, size_t near) { at<P>(scratch, near) = at<P>(memory, far); });
   }
 
   static void scatter(const TileCopy& copy, std::byte* memory, const std::byte* scratch) {
-    for_each_pack(copy, memory, [&](size_t far, size_t near) {
-      const P& pack = at<P>(scratch, near);
-      at<P>(memory, far) = {pack.re, pack.im};
-    });
+    for_each_pack(copy, memory,
+                  [&](size_t far, size_t near) { at<P>(memory, far) = at<P>(scratch, near); });
   }
 
   static void flush(std::byte* sums, size_t vectors, double* totals) {
@@ -162,7 +158,7 @@ class Streams {
     } else if (group.lane_flip) {
       loop([&](const P& v) { return flip(v); });
     } else {
-      loop([&](const P& v) { return P{v.re, v.im}; });
+      loop([&](const P& v) { return v; });
     }
   }
 };

@@ -35,6 +35,15 @@ using Vector = typename VectorOf<Real, kWidth<Real>>::Type;
 template <typename T>
 struct Gaussian {
   T re, im;
+
+  Gaussian() = default;
+  KETJIT_INLINE Gaussian(const T& re, const T& im) : re(re), im(im) {}
+  // GCC makes a trivial copy in 16-byte pieces through the stack, which stalls the next load.
+  KETJIT_INLINE Gaussian(const Gaussian& other) : re(other.re), im(other.im) {}
+  KETJIT_INLINE void operator=(const Gaussian& other) {
+    re = other.re;
+    im = other.im;
+  }
 };
 
 template <typename Real>
@@ -169,11 +178,12 @@ class LaneFlip {
 template <typename Body>
 KETJIT_INLINE void for_each_cursor(const Sweep& sweep, Body body) {
   const uint32_t* deltas = sweep.deltas;
-  const size_t count = sweep.count;
-  size_t cursor = sweep.start;
-  for (size_t i = 1; i <= count; ++i) {
+  size_t cursor = sweep.start, left = sweep.count;
+  // The count is a power of two, so what is left has as many trailing zeros as what is done.
+  while (true) {
     body(cursor);
-    cursor ^= deltas[unsigned(__builtin_ctzll(i))];
+    if (!--left) return;
+    cursor ^= deltas[__builtin_ctzll(left)];
   }
 }
 
