@@ -41,3 +41,18 @@ elseif(NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
   set_target_properties(ketjit PROPERTIES
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/ketjit_runtime)
 endif()
+
+option(KETJIT_ENGINE_TEST "Also build the engine's tests" OFF)
+if(KETJIT_ENGINE_TEST)
+  include(tests/engine/engine_test.cmake)
+endif()
+
+# With sanitizers, optimising takes longer than the tests would gain. The kernels stay as they are.
+option(KETJIT_QUICK_BUILD "Optimise nothing but the kernels" OFF)
+if(KETJIT_QUICK_BUILD)
+  foreach(target ketjit_calls ketjit_engine)
+    target_compile_options(${target} PRIVATE -O0)
+    target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <complex> <deque> <functional>
+                              <map> <memory> <mutex> <span> <sstream> <unordered_map> <vector>)
+  endforeach()
+endif()

@@ -28,7 +28,7 @@ def reals(*shape):
 @functools.cache
 def _compiled(name, results, attributes):
     values = {k: np.array(v, np.int64) if isinstance(v, tuple) else v for k, v in attributes}
-    target = jax.ffi.ffi_call(f"ketjit_{name}", results, has_side_effect=True)
+    target = jax.ffi.ffi_call(f"ketjit_{name}", results)
     return jax.jit(functools.partial(target, **values))
 
 

@@ -59,7 +59,13 @@ def expected(program):
     def flat(x):
         return jax.numpy.concatenate(reference(program, 3, x))
 
-    return jax.jit(lambda x: (flat(x), jax.jacfwd(flat)(x), jax.jacfwd(jax.jacfwd(flat))(x)))(X)
+    def first(x):
+        jacobian, value = jax.jacfwd(lambda x: (flat(x),) * 2, has_aux=True)(x)
+        return jacobian, (value, jacobian)
+
+    quickly = {"xla_backend_optimization_level": 0}
+    hessian, rest = jax.jit(jax.jacfwd(first, has_aux=True), compiler_options=quickly)(X)
+    return *rest, hessian
 
 
 def run(program, tangents, pull, **options):

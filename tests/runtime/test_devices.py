@@ -90,7 +90,7 @@ def teleport(x):
 
 
 @pytest.mark.parametrize("shots", [None, 20_000])
-@pytest.mark.parametrize("name", ["reference.qubit", "toy"])
+@pytest.mark.parametrize("name", ["default.qubit", "toy"])
 def test_feedback(name, shots, toy):
     device = ketjit.NativeDevice(toy, 4) if name == "toy" else qml.device(name)
     circuit = qml.QNode(teleport, device, shots=shots)
