@@ -127,8 +127,8 @@ def _lower(ctx: Any, *, shape: tuple[int, ...], seed: int | None, site: int) -> 
         fresh = lambda: np.array(secrets.randbits(8 * key_dtype().itemsize - 1), key_dtype())  # noqa: E731
         return derive(io_callback(fresh, jax.ShapeDtypeStruct((), key_dtype())), 0, shape)
 
-    def of_first_device() -> list[Any]:
-        return [jax.lax.psum(own() * (jax.lax.axis_index(devices.axes) == 0), devices.axes)]
+    def of_first_device() -> Sequence[Any]:
+        return devices.from_first(lambda: [own()], ctx.avals_out)
 
     def agreed() -> list[Any]:
         keys = own() if devices.count == 1 else devices.map(of_first_device, [], [], [False])[0]

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+from jax import lax
 from jax.extend import core
 from jax.interpreters import mlir
 from jax.sharding import AbstractMesh, AxisType, NamedSharding, PartitionSpec
@@ -38,6 +40,15 @@ class Devices:
     @property
     def count(self) -> int:
         return math.prod(self.mesh.shape[axis] for axis in self.axes)
+
+    def from_first(self, fn: Callable[[], Arrays], avals: Sequence[Any]) -> Arrays:
+        """Within `map`, runs `fn` on the first device alone, and gives its results to all."""
+        outputs = lax.cond(
+            lax.axis_index(self.axes) == 0,
+            lambda: list(fn()),
+            lambda: [jnp.zeros(aval.shape, aval.dtype) for aval in avals],
+        )
+        return lax.psum(outputs, self.axes)
 
     def map(
         self,
@@ -68,12 +79,16 @@ class Devices:
         return list(map(replicated, outputs))
 
 
-def replicated(value: Any) -> Any:
-    """The value, with a type that no explicit axis of a mesh divides."""
+def is_divided(value: Any) -> bool:
+    """Whether the value's type says that an explicit axis of a mesh divides it."""
     sharding = jax.typeof(value).sharding
-    if AxisType.Explicit not in sharding.mesh.axis_types or not any(sharding.spec):
+    return AxisType.Explicit in sharding.mesh.axis_types and any(sharding.spec)
+
+
+def replicated(value: Any) -> Any:
+    if not is_divided(value):
         return value
-    return jax.reshard(value, sharding.update(spec=PartitionSpec()))
+    return jax.reshard(value, jax.typeof(value).sharding.update(spec=PartitionSpec()))
 
 
 def locally(fn: Callable[..., Arrays], operands: Arrays, avals: Sequence[Any], mesh: Any) -> Arrays:

@@ -20,10 +20,10 @@ from ketjit._primitive import Opaque, Request, Slots, opaque_p, with_avals
 def lower_rows(fn: Opaque, request: Request, ctx: Any, operands: Sequence[Any], rows: int) -> Any:
     """Lowers a call whose arrays have `rows` independent rows, or one that they share.
 
-    With a single row the arrays may have any shape, and every device computes all of it.
+    With a single row the arrays may have any shape, and the first device computes it for all.
     """
     devices, mesh = Devices.of(ctx), jax.sharding.get_abstract_mesh()
-    if devices.count == 1 or fn.effects:
+    if devices.count == 1:
         return Opaque.lower(fn, request, ctx, operands)
     share = -(-rows // devices.count)
     split_in = [rows > 1 and aval.shape[0] == rows for aval in ctx.avals_in]
@@ -36,15 +36,15 @@ def lower_rows(fn: Opaque, request: Request, ctx: Any, operands: Sequence[Any], 
         ),
     )
 
-    def on_device(*shares: Any) -> list[Any]:
-        outputs = locally(
-            functools.partial(opaque_p.bind, fn=fn, request=local), shares, local.avals, mesh
-        )
+    def on_device(*shares: Any) -> Sequence[Any]:
+        def run() -> Sequence[Any]:
+            bind = functools.partial(opaque_p.bind, fn=fn, request=local)
+            return locally(bind, shares, local.avals, mesh)
+
+        if rows == 1:
+            return devices.from_first(run, local.avals)
         # An output that the rows share is a gradient, to which each of them adds.
-        return [
-            x if split or rows == 1 else lax.psum(x, devices.axes)
-            for x, split in zip(outputs, split_out)
-        ]
+        return [x if split else lax.psum(x, devices.axes) for x, split in zip(run(), split_out)]
 
     def padded(place: int, x: Any) -> Any:
         # A copy of the last row is a valid circuit, and with no cotangent it adds to no gradient.

@@ -18,9 +18,28 @@ from jax.extend import core
 
 from ketjit import _jax, _jaxprs, _keys
 from ketjit._loops import jvp_along, restrict
+from ketjit._placement.devices import is_divided, replicated
 from ketjit._primitive import Opaque, Request, Slots, apply, inexact, with_avals
 
 Flat = Callable[..., Sequence[Any]]
+
+
+def call_without_mesh_types(fn: Callable[[Any], Any], tree: Any) -> Any:
+    """Calls `fn` on a pytree whose arrays' types name no axis of a mesh, manual or explicit."""
+    if jax.device_count() == 1 and not _jax.varying_is_checked():
+        return fn(tree)
+    # An operator stays whole, since a copy of it would be queued.
+    leaves, structure = jax.tree.flatten(tree, is_leaf=lambda x: hasattr(x, "wires"))
+    arrays = {k: leaf for k, leaf in enumerate(leaves) if isinstance(leaf, jax.Array)}
+    typed = [k for k, x in arrays.items() if is_divided(x) or _jax.varying_axes([x])]
+
+    def with_values(*values: Any) -> Any:
+        if not typed:
+            return fn(tree)
+        given = dict(zip(typed, values))
+        return fn(structure.unflatten(given.get(k, leaf) for k, leaf in enumerate(leaves)))
+
+    return call_per_shard(with_values, *(replicated(arrays[k]) for k in typed))
 
 
 def call_per_shard(fn: Callable[..., Any], *args: Any) -> Any:

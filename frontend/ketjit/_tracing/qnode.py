@@ -8,11 +8,11 @@ import jax
 import numpy as np
 import pennylane as qml
 
-from ketjit import _jax, _jaxprs, _pennylane
+from ketjit import _jaxprs, _pennylane
 from ketjit._collector import collector_paused
 from ketjit._context import current_options
 from ketjit._errors import CompileError, located, user_site
-from ketjit._placement.varying import call_per_shard
+from ketjit._placement.varying import call_without_mesh_types
 from ketjit._staging.circuit import Settings
 from ketjit._staging.execution import apply_qnode
 from ketjit._staging.nodes import BatchIndex, Program
@@ -38,6 +38,10 @@ _METHODS = {
 
 @collector_paused()
 def call_qnode(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return call_without_mesh_types(lambda both: _call(qnode, *both), (args, kwargs))
+
+
+def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     options = current_options()
     assert options is not None
     kwargs, site = dict(kwargs), user_site()
@@ -62,10 +66,9 @@ def call_qnode(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
             structure[:] = jax.tree.flatten(result)
             return [leaf for leaf in structure[0] if is_traced(leaf)]
 
-        with _jax.unchecked_varying():
-            jaxpr, consts = _jaxprs.trace(traced, [])
+        jaxpr, consts = _jaxprs.trace(traced, [])
         leaves, tree = structure
-        values = iter(call_per_shard(lambda *xs: apply_qnode(Program(jaxpr), xs), *consts))
+        values = iter(apply_qnode(Program(jaxpr), consts))
         return tree.unflatten(next(values) if is_traced(leaf) else leaf for leaf in leaves)
 
     try:

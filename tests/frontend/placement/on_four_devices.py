@@ -225,3 +225,39 @@ def test_each_shard_takes_a_branch_of_its_own():
         return jnp.where(x > 1, jax.vmap(FORMULAS[straight], (None, 0))(w, x), w[0] ** 2).sum()
 
     assert_same(both(total)(W, X[::2]), both(plain)(W, X[::2]))
+
+
+def test_broadcasting_over_an_explicit_axis():
+    @qml.qnode(DEVICE)
+    def circuit(w, x):
+        qml.RX(w * x, 0)
+        return qml.expval(x[3] * qml.Z(0))
+
+    grid = mesh(AxisType.Explicit)
+    with jax.set_mesh(grid):
+        found = both(lambda w, x: circuit(w, x).sum())(0.3, sharded(X, grid))
+    assert_same(found, both(lambda w, x: x[3] * jnp.cos(w * x).sum())(0.3, X))
+
+
+def test_a_scan_inside_a_circuit_may_carry_a_varying_argument():
+    @qml.qnode(DEVICE)
+    def circuit(w, x):
+        qml.RX(jax.lax.scan(lambda total, step: (total + step, None), x, w)[0], 0)
+        return qml.expval(qml.Z(0))
+
+    total = over_rows((P(), P("rows")), P())(lambda w, x: jax.lax.psum(circuit(w, x[0]), "rows"))
+    assert_same(both(total)(W, X[:4]), both(lambda w, x: jnp.cos(x + w.sum()).sum())(W, X[:4]))
+
+
+def test_a_callback_between_gates_runs_once():
+    seen = []
+
+    @qml.qnode(DEVICE)
+    def circuit(x):
+        qml.X(0)
+        jax.debug.callback(seen.append, ketjit.measure(0))
+        qml.RX(x.sum(), 1)
+        return qml.expval(qml.Z(1))
+
+    assert_same(ketjit.qjit(circuit)(sharded(X, mesh())), np.cos(X.sum()))
+    assert seen == [1]
