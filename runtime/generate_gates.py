@@ -46,8 +46,8 @@ ROWS = ",\n".join(map(row, GATES.values()))
 Path(sys.argv[1]).write_text(f"""#include "engine/gates.hpp"
 namespace ketjit {{
 std::span<const GateInfo> gate_table() {{
-  static const auto* const rows = new std::vector<GateInfo>{{\n{ROWS}}};
-  return *rows;
+  static const std::span<const GateInfo> rows = *new std::vector<GateInfo>{{\n{ROWS}}};
+  return rows;
 }}
 int32_t table_stamp() {{ return {TABLE_STAMP}; }}
 }}

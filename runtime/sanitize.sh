@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the runtime's tests and the random programs under the sanitizers. Usage: sanitize.sh [short]
 #
-# The short form has only the address and undefined-behaviour sanitizers, and fewer tests.
+# The short form has fewer tests, no thread sanitizer, and kernels that are not instrumented.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 form=${1:-full}
@@ -17,6 +17,7 @@ build() {
   local flags="-g1 -fsanitize=$2 -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
   cmake -S runtime -B "build/$1" -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="$flags" \
     -DPython_EXECUTABLE="$(command -v python)" -DKETJIT_ENGINE_TEST=ON -DKETJIT_QUICK_BUILD=ON \
+    -DKETJIT_PLAIN_KERNELS="$([[ $form == short ]] && echo ON || echo OFF)" \
     -DCMAKE_LIBRARY_OUTPUT_DIRECTORY="$PWD/build/$1" > /dev/null
   cmake --build "build/$1" --parallel "$jobs" --target "${@:3}" > /dev/null
 }
@@ -33,8 +34,8 @@ in_python() {
 
 tests=tests/runtime
 if [[ $form == short ]]; then
-  build asan address,undefined ketjit
-  KETJIT_TEST_SEEDS=0:3 in_python asan libasan.so $tests/test_{tables,walk,fuzz}.py \
+  build short address,undefined ketjit
+  KETJIT_TEST_SEEDS=0:3 in_python short libasan.so $tests/test_{tables,walk,fuzz}.py \
     tests/programs/test_random_programs.py::test_results_equal_default_qubit
   exit
 fi

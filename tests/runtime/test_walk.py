@@ -140,3 +140,18 @@ def test_keys_decide_the_samples_and_rows_of_a_batch_differ():
     first, again, other = (execute(program, 1, shots=64, key=k, rows=2)[0][0] for k in (1, 1, 2))
     np.testing.assert_array_equal(first, again)
     assert len({row.tobytes() for row in (*first, *other)}) == 4
+
+
+@pytest.mark.parametrize("shots", [300, 10**12])
+def test_frequencies_have_the_errors_of_their_shots(shots):
+    angles = np.array([0.7, 1.5, 2.2])
+
+    def program(c):
+        for wire in range(3):
+            c.gate("RY", [wire], wire)
+        c.probabilities([0, 1, 2])
+
+    (frequencies,), _, _ = execute(program, 3, angles, shots=shots, rows=400)
+    exact = np.einsum("i,j,k", *np.stack([np.cos(angles / 2), np.sin(angles / 2)], 1) ** 2).ravel()
+    squares = shots * ((frequencies - exact) ** 2 / exact).sum(1)
+    assert stats.kstest(squares, stats.chi2(7).cdf).pvalue > 1e-3

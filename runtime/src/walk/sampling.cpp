@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 #include "engine/gates.hpp"
 #include "support/interrupt.hpp"
@@ -13,6 +15,9 @@ using Kind = Readout::Kind;
 
 constexpr int kY = 2, kZ = 3;
 constexpr int64_t kShotsAtOnce = 1 << 20;
+// A binomial draw costs as much as this many shots.
+constexpr int64_t kShotsForSharing = 64;
+constexpr int kMostSharedWires = 20;
 
 bool accepts(const Basis& basis, const PauliTerm& term) {
   for (size_t i = 0; i < term.wires.size(); ++i) {
@@ -22,10 +27,39 @@ bool accepts(const Basis& basis, const PauliTerm& term) {
   return true;
 }
 
+// Shares the shots out among the basis states, in a time that does not grow with their number.
+void share_out(const Query& query, const Basis& basis, const Register& reg, const State& state,
+               Random random) {
+  Readout all;
+  all.kind = Kind::kProbabilities;
+  all.wires.resize(reg.wires);
+  std::iota(all.wires.begin(), all.wires.end(), 0);
+  std::vector<double> weights(size_t{1} << reg.wires);
+  state.read(*make_plan(reg, {}, {&all, 1}), {}, std::array{weights.data()});
+  for (double& weight : weights) weight = std::max(weight, 0.0);
+  std::vector<double> sums(weights.size());
+  std::partial_sum(weights.begin(), weights.end(), sums.begin());
+  std::vector<uint64_t> shots;
+  std::vector<int64_t> repeats;
+  int64_t left = query.shots;
+  for (size_t i = weights.size(); left > 0 && i-- > 0;) {
+    if (i % 4096 == 4095) check_interrupt();
+    const int64_t count = random.binomial(left, weights[i] / sums[i]);
+    if (count == 0) continue;
+    shots.push_back(i);
+    repeats.push_back(count);
+    left -= count;
+  }
+  tally(query, basis, reg.wires, shots, 0, repeats);
+}
+
 void sample_basis(const Query& query, const Basis& basis, const Register& reg, State& state,
                   Random random) {
   if (const std::vector<Operation> rotation = basis.rotation(); !rotation.empty()) {
     state.apply(*make_plan(reg, rotation, {}), {});
+  }
+  if (reg.wires <= kMostSharedWires && query.shots >> reg.wires >= kShotsForSharing) {
+    return share_out(query, basis, reg, state, random);
   }
   std::vector<double> points;
   std::vector<uint64_t> shots;
@@ -102,7 +136,7 @@ std::vector<Basis> choose_bases(const Query& query, int wires) {
 }
 
 void tally(const Query& query, const Basis& basis, int wires, std::span<const uint64_t> shots,
-           int64_t first_shot) {
+           int64_t first_shot, std::span<const int64_t> repeats) {
   const int words = words_for(wires);
   const int64_t count = std::ssize(shots) / words;
   std::vector<int64_t> sums(basis.terms.size());
@@ -111,6 +145,8 @@ void tally(const Query& query, const Basis& basis, int wires, std::span<const ui
     const uint64_t* const shot = &shots[start * words];
     while (end < count && std::equal(shot, shot + words, &shots[end * words])) ++end;
     if (start % 4096 == 4095) check_interrupt();
+    const int64_t times = repeats.empty() ? end - start : repeats[start];
+    const int64_t first_row = query.first_row + std::exchange(first_shot, first_shot + times);
     const auto bit = [&](int wire) -> int {
       const unsigned position = wires - 1 - wire;
       return shot[position / 64] >> position % 64 & 1;
@@ -118,7 +154,7 @@ void tally(const Query& query, const Basis& basis, int wires, std::span<const ui
     for (size_t i = 0; i < sums.size(); ++i) {
       int parity = 0;
       for (const int wire : basis.terms[i].term->wires) parity ^= bit(wire);
-      sums[i] += parity ? start - end : end - start;
+      sums[i] += parity ? -times : times;
     }
     for (size_t i = 0; basis.is_computational && i < query.readouts.size(); ++i) {
       const Readout& readout = query.readouts[i];
@@ -126,12 +162,12 @@ void tally(const Query& query, const Basis& basis, int wires, std::span<const ui
       if (readout.kind == Kind::kProbabilities) {
         int64_t index = 0;
         for (const int wire : readout.wires) index = 2 * index + bit(wire);
-        query.results[i][index] += static_cast<double>(end - start);
+        query.results[i][index] += static_cast<double>(times);
       } else if (readout.kind == Kind::kSamples) {
         const int64_t width = std::ssize(readout.wires);
-        double* const row = query.results[i] + (query.first_row + first_shot + start) * width;
+        double* const row = query.results[i] + first_row * width;
         std::ranges::transform(readout.wires, row, bit);
-        for (int64_t j = 1; j < end - start; ++j) std::copy_n(row, width, row + j * width);
+        for (int64_t j = 1; j < times; ++j) std::copy_n(row, width, row + j * width);
       }
     }
   }

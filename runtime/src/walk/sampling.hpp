@@ -33,8 +33,9 @@ std::vector<Basis> choose_bases(const Query& query, int wires);
 inline int words_for(int wires) { return wires > 64 ? (wires + 63) / 64 : 1; }
 
 // Adds shots in a basis to the results. `first_shot` counts those that it has been given before.
+// Each shot stands for its number of `repeats`, if there are any.
 void tally(const Query& query, const Basis& basis, int wires, std::span<const uint64_t> shots,
-           int64_t first_shot);
+           int64_t first_shot, std::span<const int64_t> repeats = {});
 
 // Adds what does not depend on the final state.
 void tally_constants(const Query& query);
