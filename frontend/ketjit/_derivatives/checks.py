@@ -28,7 +28,7 @@ def require_inexact(call: Call, outputs: Arrays, outcome: Outcome) -> None:
         if not is_inexact(array):
             raise NotDifferentiableError(
                 f"{call.transform}: {outcome.results.name(index)} has dtype {array.dtype}, and "
-                "integers (such as samples and counts) have no derivative. "
+                "integers have no derivative. "
                 "Return it as aux, with has_aux=True."
             )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import jax
@@ -62,7 +63,10 @@ def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         structure: list[Any] = []
 
         def traced() -> list[Any]:
-            result = _trace(qnode, args, kwargs, target, shots, transforms, site)
+            named = {name: _abstract(value) for name, value in kwargs.items()}
+            result = _trace(
+                qnode, tuple(map(_abstract, args)), named, target, shots, transforms, site
+            )
             structure[:] = jax.tree.flatten(result)
             return [leaf for leaf in structure[0] if is_traced(leaf)]
 
@@ -76,6 +80,22 @@ def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     except NeedsUnrolling:
         pass
     return attempt(True)
+
+
+def _abstract(tree: Any) -> Any:
+    """Hides the values that an eager derivative knows, on which PennyLane would take short cuts."""
+
+    def is_known(leaf: Any) -> bool:
+        return is_traced(leaf) and leaf.to_concrete_value() is not None
+
+    def hide(leaf: Any) -> Any:
+        return leaf.copy() if is_known(leaf) else leaf
+
+    # An argument may hold what JAX cannot flatten, such as a dict with keys of mixed types.
+    with contextlib.suppress(ValueError):
+        if any(map(is_known, jax.tree.leaves(tree, _is_pennylane_object))):
+            return jax.tree.map(hide, tree, is_leaf=_is_pennylane_object)
+    return tree
 
 
 def _trace(

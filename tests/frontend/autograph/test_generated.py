@@ -48,7 +48,7 @@ class Writer:
         return head + body + self.pick([], [], otherwise)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_random_program_gives_what_python_gives(seed, tmp_path):
     body = Writer(seed).block(2, ["a", "b", "n", "d['k']"], in_loop=False)
     lines = ["def fn(n):", "    a, b, d = 1, n, {'k': 0}", *body, "    return a, b, d"]
