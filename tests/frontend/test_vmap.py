@@ -1,6 +1,7 @@
 """`vmap`'s arguments."""
 
 import numpy as np
+import pennylane as qml
 import pytest
 from pennylane import numpy as pnp
 
@@ -26,3 +27,12 @@ def test_axis_size_repeats_or_must_agree():
     np.testing.assert_array_equal(ketjit.vmap(abs, in_axes=None, axis_size=3)(-2.0), [2, 2, 2])
     with pytest.raises(ValueError, match="inconsistent sizes"):
         ketjit.vmap(abs, axis_size=3)(X)
+
+
+def test_a_mapped_argument_may_be_a_wire():
+    @qml.qnode(qml.device("default.qubit", wires=3))
+    def flip(wire):
+        qml.X(wire)
+        return qml.expval(qml.Z(1))
+
+    assert ketjit.qjit(ketjit.vmap(flip))(np.arange(3)).tolist() == [1, -1, 1]

@@ -17,10 +17,13 @@ from ketjit._placement.devices import Devices, locally
 from ketjit._primitive import Opaque, Request, Slots, opaque_p, with_avals
 
 
-def lower_rows(fn: Opaque, request: Request, ctx: Any, operands: Sequence[Any], rows: int) -> Any:
+def lower_rows(
+    fn: Opaque, request: Request, ctx: Any, operands: Sequence[Any], rows: int, once: bool = False
+) -> Any:
     """Lowers a call whose arrays have `rows` independent rows, or one that they share.
 
-    With a single row the arrays may have any shape, and the first device computes it for all.
+    With a single row the arrays may have any shape, and every device computes it, unless it must
+    run only `once`. Repeating it needs no collective, so that a fault ends all devices alike.
     """
     devices, mesh = Devices.of(ctx), jax.sharding.get_abstract_mesh()
     if devices.count == 1:
@@ -42,7 +45,7 @@ def lower_rows(fn: Opaque, request: Request, ctx: Any, operands: Sequence[Any], 
             return locally(bind, shares, local.avals, mesh)
 
         if rows == 1:
-            return devices.from_first(run, local.avals)
+            return devices.from_first(run, local.avals) if once else run()
         # An output that the rows share is a gradient, to which each of them adds.
         return [x if split else lax.psum(x, devices.axes) for x, split in zip(run(), split_out)]
 

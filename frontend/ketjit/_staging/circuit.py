@@ -117,7 +117,8 @@ class Circuit(Opaque):
     def lower(self, request: Request, ctx: Any, operands: Sequence[Any]) -> Any:
         if host.is_off_host(ctx):
             return host.lower_callback(self, request, ctx, operands)
-        return lower_rows(self, request, ctx, operands, self._rows(ctx.avals_in, request))
+        once = bool(self.effects) or self.settings.registration is not None
+        return lower_rows(self, request, ctx, operands, self._rows(ctx.avals_in, request), once)
 
     def _rows(self, operands: Sequence[Any], request: Request) -> int:
         return 1

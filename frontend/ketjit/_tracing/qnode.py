@@ -9,7 +9,7 @@ import jax
 import numpy as np
 import pennylane as qml
 
-from ketjit import _jaxprs, _pennylane
+from ketjit import _jax, _jaxprs, _pennylane
 from ketjit._collector import collector_paused
 from ketjit._context import current_options
 from ketjit._errors import CompileError, located, user_site
@@ -109,6 +109,7 @@ def _trace(
 ) -> Any:
     index_type = jax.core.ShapedArray((), jax.dtypes.canonicalize_dtype(np.int64))
     (target.batch_index,) = BatchIndex().bind([], [index_type])
+    args, kwargs = _with_hashable_integers((args, kwargs))
     with Queue(target) as queue:
         output = qnode.func(*args, **kwargs)
     leaves, tree = jax.tree.flatten(output, is_leaf=_is_pennylane_object)
@@ -149,6 +150,20 @@ def _trace(
         return tree.unflatten(found.get(k, leaf) for k, leaf in enumerate(leaves))
 
     return tuple(map(rebuild, copies)) if shots.has_partitioned_shots else rebuild(copies[0])
+
+
+def _with_hashable_integers(tree: Any) -> Any:
+    """A wire must be hashable. A tracer of `vmap` is not, but its copy in this trace is."""
+
+    def needs_copy(leaf: Any) -> bool:
+        foreign = is_traced(leaf) and not isinstance(leaf, _jax.Tracer)
+        return foreign and not leaf.shape and jax.dtypes.issubdtype(leaf.dtype, np.integer)
+
+    if not any(map(needs_copy, jax.tree.leaves(tree, _is_pennylane_object))):
+        return tree
+    return jax.tree.map(
+        lambda x: x.copy() if needs_copy(x) else x, tree, is_leaf=_is_pennylane_object
+    )
 
 
 def _is_measurement(leaf: Any) -> bool:

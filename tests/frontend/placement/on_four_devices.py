@@ -261,3 +261,9 @@ def test_a_callback_between_gates_runs_once():
 
     assert_same(ketjit.qjit(circuit)(sharded(X, mesh())), np.cos(X.sum()))
     assert seen == [1]
+
+
+def test_a_fault_in_a_repeated_circuit_is_an_exception():
+    circuit = ketjit.qjit(qml.QNode(lambda wires: qml.expval(qml.Z(wires.sum())), DEVICE))
+    with pytest.raises(Exception, match="wire 6"):
+        circuit(sharded(np.arange(4), mesh()))

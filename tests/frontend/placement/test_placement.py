@@ -9,5 +9,6 @@ from pathlib import Path
 def test_on_four_devices():
     command = [sys.executable, "-m", "pytest", "-q", Path(__file__).with_name("on_four_devices.py")]
     variables = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
+    variables["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # Compiling takes most of the time.
     done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
