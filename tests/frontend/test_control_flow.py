@@ -303,7 +303,18 @@ def test_gates_outside_a_qnode_are_refused_but_observables_are_not():
 
     with pytest.raises(CompileError, match=r"test_control_flow.py:\d+: RX is outside a QNode"):
         qjit(stray)(0.3)
+    with pytest.raises(CompileError, match="RX is outside a QNode"):
+        qjit(lambda x: for_loop(0, 2, 1)(lambda i: qml.RX(x, i))())(0.3)
+
+    def grouped():
+        terms = []
+        terms.append(qml.Z(0))
+        energy = qml.Hamiltonian([2.0], terms)
+        energy.compute_grouping()
+        return measure(energy)
+
     measure = qnode(1)(lambda observable: qml.expval(observable))
+    assert qjit(grouped)() == 2
     assert_same(qjit(lambda x: measure(x * qml.Z(0)) + qml.RX(x, 0).matrix()[0, 0].real)(0.0), 1.0)
 
 

@@ -15,7 +15,7 @@ from ketjit._errors import CompileError, located
 from ketjit._staging.nodes import Node, Program
 from ketjit._tracing.builder import Builder, Facts, Marker
 from ketjit._tracing.operators import add_operators
-from ketjit._tracing.queue import Queue, current_target, pennylane_is_queuing
+from ketjit._tracing.queue import Queue, current_target, outside_a_qnode, pennylane_is_queuing
 
 
 @dataclass
@@ -61,11 +61,18 @@ def flatten(tree: Any, what: str) -> tuple[list[Any], Any]:
         raise CompileError(located(f"{what} must be made of arrays and numbers. {error}")) from None
 
 
-def _without_operators(result: Any) -> Any:
+def is_operator(value: Any) -> bool:
+    return isinstance(value, qml.operation.Operator)
+
+
+def without_operators(result: Any) -> Any:
     """`lambda: qml.X(0)` returns its operator, but means only to apply it."""
-    is_op = lambda x: isinstance(x, qml.operation.Operator)  # noqa: E731
-    leaves = jax.tree.leaves(result, is_leaf=is_op)
-    return None if leaves and all(map(is_op, leaves)) else result
+    leaves = jax.tree.leaves(result, is_leaf=is_operator)
+    if not leaves or not all(map(is_operator, leaves)):
+        return result
+    if getattr(qml.QueuingManager.active_context(), "refuses_gates", False):
+        raise outside_a_qnode(leaves[0])
+    return None
 
 
 def trace_body(name: str, fn: Callable[..., Any], avals: Sequence[Any]) -> Body:
@@ -74,7 +81,7 @@ def trace_body(name: str, fn: Callable[..., Any], avals: Sequence[Any]) -> Body:
 
     def flat(*args: Any) -> list[Any]:
         with Queue(target, strict=not foreign) as queue:
-            result = _without_operators(fn(*args))
+            result = without_operators(fn(*args))
         measurements = qml.measurements.MeasurementProcess
         if any(isinstance(op, measurements) for op in queue.queue) and target:
             raise CompileError(

@@ -20,6 +20,7 @@ from ketjit._control_flow.bodies import (
     runs_in_python,
     strong,
     trace_body,
+    without_operators,
 )
 from ketjit._control_flow.hoisting import hoist
 from ketjit._control_flow.measure import as_bit
@@ -134,7 +135,7 @@ def _compile_for(body: Function, carry: Any, bounds: Sequence[Any], progress: bo
 
     def counted(count: Any, *state: Any) -> Any:
         result = body(count if plain else lower + count * step, *state)
-        if not carry and result is not None and _holds_arrays(result):
+        if not carry and jax.tree.leaves(without_operators(result)):
             raise CompileError(
                 located("the body of for_loop returns a value, but was given no carry.")
             )
@@ -154,11 +155,6 @@ def _compile_for(body: Function, carry: Any, bounds: Sequence[Any], progress: bo
 
 def _repeat(trips: Any, step: Function, state: Any) -> Any:
     return _compile_for(step, [state], (0, trips, 1), progress=False)
-
-
-def _holds_arrays(result: Any) -> bool:
-    leaves = jax.tree.leaves(result, is_leaf=lambda x: hasattr(x, "wires"))
-    return not all(hasattr(leaf, "wires") for leaf in leaves)
 
 
 def _compile(

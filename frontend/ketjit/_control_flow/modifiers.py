@@ -10,6 +10,7 @@ import numpy as np
 import pennylane as qml
 
 from ketjit import _pennylane
+from ketjit._control_flow.bodies import is_operator
 from ketjit._errors import located, user_site
 from ketjit._tracing.builder import Marker, is_traced
 from ketjit._tracing.operators import Group
@@ -83,17 +84,13 @@ def _modify(name: str, f: Any, change: Callable[[list[Entry]], list[Any]]) -> An
             fn(*args, **kwargs)
         if any(isinstance(op, qml.measurements.MeasurementProcess) for op in queue.queue):
             raise ValueError(located(f"a measurement such as qml.expval cannot be inside {name}."))
-        for leaf in jax.tree.leaves((args, kwargs), is_leaf=_is_operator):
-            if _is_operator(leaf):
+        for leaf in jax.tree.leaves((args, kwargs), is_leaf=is_operator):
+            if is_operator(leaf):
                 qml.QueuingManager.remove(leaf)
         ops = change(queue.operators() if target else [Entry(op, "") for op in queue.queue])
         return ops[0] if len(ops) == 1 else ops
 
     return modified
-
-
-def _is_operator(value: Any) -> bool:
-    return isinstance(value, qml.operation.Operator)
 
 
 def _has_markers(entries: list[Entry]) -> bool:

@@ -8,6 +8,8 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import dis
+import itertools
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,6 +23,8 @@ from ketjit._errors import CompileError, located, user_frame, user_site
 if TYPE_CHECKING:
     from ketjit._tracing.target import Target
 
+# The modules of `qml.RX(...)`, `adjoint` and `ctrl`. Other functions make operators for their own use.
+_MAKERS_OF_OPERATORS = "capture_meta", "op_math.adjoint", "op_math.controlled", "modifiers"
 _suspended = contextvars.ContextVar("suspended", default=False)
 
 
@@ -56,7 +60,7 @@ class Queue(AnnotatedQueue):
     def __init__(self, target: Target | None, strict: bool = True) -> None:
         super().__init__()
         self.target = target
-        self._refuses_gates = strict and target is None
+        self.refuses_gates = strict and target is None
         self._parent = QueuingManager.active_context()
         self._trace = get_opaque_trace_state()
 
@@ -71,13 +75,8 @@ class Queue(AnnotatedQueue):
         QueuingManager.remove_active_queue()
 
     def append(self, obj: Any, **info: Any) -> None:
-        if self._refuses_gates and _is_bare_statement():
-            raise CompileError(
-                located(
-                    f"{_name(obj)} is outside a QNode, where it does nothing. "
-                    "Put it in a function that is decorated with qml.qnode."
-                )
-            )
+        if self.refuses_gates and _is_bare_statement():
+            raise outside_a_qnode(obj)
         super().append(obj, site=user_site(), foreign=get_opaque_trace_state() != self._trace)
 
     def remove(self, obj: Any) -> None:
@@ -104,19 +103,29 @@ class Queue(AnnotatedQueue):
         return entries
 
 
+def outside_a_qnode(op: Any) -> CompileError:
+    problem = f"{_name(op)} is outside a QNode, where it does nothing."
+    return CompileError(
+        located(f"{problem} Put it in a function that is decorated with qml.qnode.")
+    )
+
+
 def _name(obj: Any) -> str:
     return str(getattr(obj, "name", type(obj).__name__))
 
 
 def _is_bare_statement() -> bool:
-    """Whether the user's code drops what it is calling. An operator that it keeps may be of use."""
-    frame = user_frame()
-    if frame is None:
+    """Whether the user's code makes an operator and drops it. One that it keeps may be of use."""
+    user, callee = user_frame(), sys._getframe()
+    while callee.f_back is not None and callee.f_back is not user:
+        callee = callee.f_back
+    if user is None or not callee.f_globals["__name__"].endswith(_MAKERS_OF_OPERATORS):
         return False
-    code = frame.f_code.co_code
-    following = (code[k] for k in range(frame.f_lasti + 2, len(code), 2))
-    skipped = dis.opmap["CACHE"], dis.opmap["CALL"]
-    return next((op for op in following if op not in skipped), None) == dis.opmap["POP_TOP"]
+    rest = (dis.opname[op] for op in user.f_code.co_code[user.f_lasti :: 2])
+    names = list(itertools.islice((name for name in rest if name != "CACHE"), 3))
+    # Python 3.11 makes a call in two instructions. A frame may also stand on its call's cache.
+    calls = len(list(itertools.takewhile(lambda name: "CALL" in name, names)))
+    return calls <= 1 + (names[0] == "PRECALL") and names[calls:][:1] == ["POP_TOP"]
 
 
 def current_target() -> Target | None:
