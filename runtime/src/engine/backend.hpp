@@ -79,8 +79,11 @@ struct Backend {
 
   // Adds Re <a|b> to the totals, lane by lane.
   void (*dot)(const std::byte* a, const std::byte* b, size_t packs, double* totals);
-  // to += weights from, with a weight for each lane.
-  void (*add_scaled)(const double* weights, const std::byte* from, size_t packs, std::byte* to);
+  // Adds Re(conj(a) b) to the totals, amplitude by amplitude.
+  void (*products)(const std::byte* a, const std::byte* b, size_t packs, double* totals);
+  // to += weights from, with a weight for each lane. The next pack's come `stride` later.
+  void (*add_scaled)(const double* weights, size_t stride, const std::byte* from, size_t packs,
+                     std::byte* to);
 };
 
 struct InstructionSet {

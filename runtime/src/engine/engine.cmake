@@ -33,7 +33,7 @@ function(ketjit_add_kernels name symbol bytes)
 endfunction()
 
 set(ENGINE_SOURCES
-    backend evaluate memory pauli_sum plan readouts simulation state threads tile_runner wide
+    backend evaluate marginal memory pauli_sum plan readouts simulation state threads tile_runner wide
     planner/encode planner/fuse planner/lower planner/planner planner/shapes planner/terms
     planner/tile)
 list(TRANSFORM ENGINE_SOURCES REPLACE "(.+)" "${ENGINE_DIR}/\\1.cpp")

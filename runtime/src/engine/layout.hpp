@@ -30,6 +30,17 @@ inline Mask wire_bit(const Register& reg, int wire, Side side = Side::kRow) {
   return bit(reg.mixed ? 2 * position + (side == Side::kRow) : position);
 }
 
+inline Mask density_index(Mask row, Mask column) {
+  const auto spread = [](Mask x) {
+    x = (x | x << 16) & 0x0000ffff0000ffff;
+    x = (x | x << 8) & 0x00ff00ff00ff00ff;
+    x = (x | x << 4) & 0x0f0f0f0f0f0f0f0f;
+    x = (x | x << 2) & 0x3333333333333333;
+    return (x | x << 1) & 0x5555555555555555;
+  };
+  return spread(row) << 1 | spread(column);
+}
+
 // The index bits of a list of wires, lowest first: the last wire leads.
 inline std::vector<Mask> wire_bits(const Register& reg, std::span<const int> wires,
                                    Side side = Side::kRow) {

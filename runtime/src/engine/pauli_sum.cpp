@@ -103,7 +103,7 @@ class PauliSum {
       });
       backend_.dot(m_.state.data()[last ^ c] + offset, image, packs, sum.data());
       if (m_.costate)
-        backend_.add_scaled(weights.data(), image, packs, m_.costate->data()[c] + offset);
+        backend_.add_scaled(weights.data(), 0, image, packs, m_.costate->data()[c] + offset);
     }
   }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "engine/backend.hpp"
+#include "engine/marginal.hpp"
 #include "engine/threads.hpp"
 
 namespace ketjit {
@@ -25,22 +25,6 @@ struct Partition {
   BitMap kept, rest;
 };
 
-// From a basis state to its value on the wires.
-BitMap projection(int count, std::span<const int> wires) {
-  std::vector<Mask> images(count);
-  for (size_t i = 0; i < wires.size(); ++i)
-    images[count - 1 - wires[i]] = bit(wires.size() - 1 - i);
-  return BitMap(images);
-}
-
-Mask spread_bits(Mask x) {
-  x = (x | x << 16) & 0x0000ffff0000ffff;
-  x = (x | x << 8) & 0x00ff00ff00ff00ff;
-  x = (x | x << 4) & 0x0f0f0f0f0f0f0f0f;
-  x = (x | x << 2) & 0x3333333333333333;
-  return (x | x << 1) & 0x5555555555555555;
-}
-
 // The entries of one element's density matrix, whether it is stored or is that of a state vector.
 class Density {
  public:
@@ -51,7 +35,8 @@ class Density {
                state.amplitudes(2, element), state.amplitudes(3, element)} {}
 
   Complex get(int component, Mask row, Mask column) const {
-    if (mixed_) return parts_[component].get(index(row, column));
+    if (mixed_) return parts_[component].get(density_index(row, column));
+    if (component == 0) return times(parts_[0].get(row), conj(parts_[0].get(column)));
     Complex sum = 0;
     for_each_split(component, [&](int a, int b) {
       sum += times(parts_[a].get(row), conj(parts_[b].get(column)));
@@ -64,7 +49,7 @@ class Density {
   void pull(int component, const Density& state, int source, Mask row, Mask column,
             Complex weight) const {
     if (mixed_) {
-      if (source == 0) parts_[component].add(index(row, column), weight);
+      if (source == 0) parts_[component].add(density_index(row, column), weight);
       return;
     }
     parts_[component].add(row, times(weight, state.parts_[source].get(column)));
@@ -77,27 +62,59 @@ class Density {
   }
 
  private:
-  static Mask index(Mask row, Mask column) { return spread_bits(row) << 1 | spread_bits(column); }
-
   bool mixed_;
   int count_;
   std::array<Amplitudes, kMaxComponents> parts_;
 };
 
-bool worth_threads(Mask amplitudes) { return amplitudes >= 4 * settings().threaded_work; }
+using Jet = std::array<double, kMaxComponents>;
 
-// Calls visit(chunk, basis state) for all basis states.
-template <typename Visit>
-void for_each_basis_state(Mask count, size_t chunks, Visit visit) {
-  parallel_for(chunks, true, [&](size_t chunk) {
-    for (Mask x = count / chunks * chunk, end = x + count / chunks; x < end; ++x) {
-      if (x % kPollEvery == kPollEvery - 1) poll();
-      visit(chunk, x);
-    }
+// Adds slot * value to a result, and the slot's gradient. Adds the value's cotangent to `weight`.
+void scale_by_slot(const Measurement& m, int element, int64_t slot, const Jet& value,
+                   int64_t output, Jet& weight) {
+  for_each_split(m.state.count() - 1, [&](int a, int b) {
+    if (m.results[element])
+      m.results[element][output] += m.slots.real(a + element, slot) * value[b];
   });
+  for (int c = 0; m.costate && c < m.state.count(); ++c) {
+    const double cotangent = m.cotangents[element][output];
+    if (double* gradient = m.slots.gradients[c + element]) gradient[slot] += cotangent * value[c];
+    weight[c] += cotangent * m.slots.real(c + element, slot);
+  }
 }
 
-// One readout of one element.
+void measure_probabilities(const Measurement& m) {
+  const Marginal marginal(m.state, m.readout.wires);
+  if (m.results[0]) {
+    for_each_split(m.state.count() - 1, [&](int a, int b) { marginal.add(a, b, m.results); });
+  }
+  for (int c = 0; m.costate && c < m.state.count(); ++c) {
+    marginal.pull(m.cotangents, c, *m.costate, c);
+  }
+}
+
+void measure_mean(const Measurement& m) {
+  const Marginal marginal(m.state, {});
+  std::array<Jet, kMaxLanes> norms{}, weights{};
+  const auto column = [](std::array<Jet, kMaxLanes>& jets, int c) {
+    std::array<double*, kMaxLanes> pointers;
+    for (int e = 0; e < kMaxLanes; ++e) pointers[e] = &jets[e][c];
+    return pointers;
+  };
+  for (int c = 0; c < m.state.count(); ++c) {
+    for_each_split(c, [&](int a, int b) { marginal.add(a, b, column(norms, c)); });
+  }
+  for (int e = 0; e < m.state.layout().elements; ++e) {
+    for (int64_t i = 0; i < m.readout.size; ++i) {
+      scale_by_slot(m, e, m.readout.slot + i, norms[e], i, weights[e]);
+    }
+  }
+  for (int c = 0; m.costate && c < m.state.count(); ++c) {
+    for_each_split(c, [&](int a, int b) { marginal.pull(column(weights, a), b, *m.costate, c); });
+  }
+}
+
+// One readout of one element, an entry of the density matrix at a time.
 class Reader {
  public:
   Reader(const Measurement& m, int element)
@@ -118,35 +135,16 @@ class Reader {
         return;
       case Kind::kSparse:
         return sparse();
-      case Kind::kProbabilities:
-        return probabilities();
       case Kind::kDensity:
         return density();
       case Kind::kState:
         return amplitudes();
-      case Kind::kMean:
-        return mean();
-      case Kind::kSamples:
-      case Kind::kValueSamples:
+      default:
         throw std::invalid_argument("Samples are not a readout of the simulator.");
     }
   }
 
  private:
-  using Jet = std::array<double, kMaxComponents>;
-
-  // Adds slot * value to a result, and the slot's gradient. Adds the value's cotangent to `weight`.
-  void scale_by_slot(int64_t slot, const Jet& value, int64_t output, Jet& weight) const {
-    for_each_split(last_, [&](int a, int b) {
-      if (result_) result_[output] += m_.slots.real(a + element_, slot) * value[b];
-    });
-    for (int c = 0; cotangent_ && c <= last_; ++c) {
-      double* gradient = m_.slots.gradients[c + element_];
-      if (gradient) gradient[slot] += cotangent_[output] * value[c];
-      weight[c] += cotangent_[output] * m_.slots.real(c + element_, slot);
-    }
-  }
-
   void pull_entry(Mask row, Mask column, Complex phase, const Jet& weight) const {
     for (int c = 0; c <= last_; ++c) {
       for_each_split(
@@ -171,7 +169,7 @@ class Reader {
         value[c] += times(phase_at(x), state_.get(c, x ^ flip, x)).real();
       }
     }
-    scale_by_slot(term.slot, value, 0, weight);
+    scale_by_slot(m_, element_, term.slot, value, 0, weight);
     for (Mask x = 0; cotangent_ && x < bit(wires_); ++x) {
       pull_entry(x ^ flip, x, conj(phase_at(x)), weight);
     }
@@ -193,15 +191,6 @@ class Reader {
       }
     }
     if (result_) *result_ += sum;
-  }
-
-  void probabilities() const {
-    if (result_) add_probabilities(m_.state, last_, element_, m_.readout.wires, result_);
-    if (!cotangent_) return;
-    const BitMap outcome = projection(wires_, m_.readout.wires);
-    for_each_basis_state(bit(wires_), chunks(), [&](size_t, Mask x) {
-      costate_.pull(state_, x, x, cotangent_[outcome(x)]);
-    });
   }
 
   void density() const {
@@ -226,24 +215,11 @@ class Reader {
     }
     const Amplitudes state = m_.state.amplitudes(last_, element_);
     const Amplitudes costate = (m_.costate ? *m_.costate : m_.state).amplitudes(0, element_);
-    for_each_basis_state(bit(wires_), chunks(), [&](size_t, Mask x) {
+    for (Mask x = 0; x < bit(wires_); ++x) {
+      if (x % kPollEvery == 0) poll();
       if (result_) reinterpret_cast<Complex*>(result_)[x] += state.get(x);
       if (cotangent_) costate.add(x, {cotangent_[2 * x], cotangent_[2 * x + 1]});
-    });
-  }
-
-  void mean() const {
-    Jet norm{}, weight{};
-    for (int c = 0; c <= last_; ++c) add_probabilities(m_.state, c, element_, {}, &norm[c]);
-    for (int64_t i = 0; i < m_.readout.size; ++i)
-      scale_by_slot(m_.readout.slot + i, norm, i, weight);
-    if (!cotangent_) return;
-    for_each_basis_state(bit(wires_), chunks(),
-                         [&](size_t, Mask x) { pull_entry(x, x, 1, weight); });
-  }
-
-  size_t chunks() const {
-    return worth_threads(bit(wires_)) ? std::min(kMaxChunks, bit(wires_)) : 1;
+    }
   }
 
   const Measurement& m_;
@@ -255,35 +231,14 @@ class Reader {
 
 }  // namespace
 
-void add_probabilities(const Tangents& state, int component, int element,
-                       std::span<const int> wires, double* result) {
-  constexpr Mask kMaxPrivateSums = 1 << 10;
-  const int count = state.layout().reg.wires;
-  const Density density(state, element);
-  const BitMap outcome = projection(count, wires);
-  const Mask size = bit(wires.size());
-  // Chunks either sum on their own or, if no wire is summed over, write to different places.
-  const bool apart = size == bit(count);
-  const size_t chunks = worth_threads(bit(count)) && (apart || size <= kMaxPrivateSums)
-                            ? std::min(kMaxChunks, bit(count))
-                            : 1;
-  const size_t stride = apart || chunks == 1 ? 0 : size + 16;
-  std::vector<double> partial(chunks * stride);
-  double* sums = stride ? partial.data() : result;
-  for_each_basis_state(bit(count), chunks, [&](size_t chunk, Mask x) {
-    sums[chunk * stride + outcome(x)] += density.get(component, x, x).real();
-  });
-  for (size_t chunk = 0; stride && chunk < chunks; ++chunk) {
-    for (Mask o = 0; o < size; ++o) result[o] += partial[chunk * stride + o];
-  }
-}
-
 void measure(const Measurement& measurement) {
   const Layout& layout = measurement.state.layout();
   if (!measurement.costate && !measurement.results[0]) return;
   if (measurement.readout.kind == Kind::kExpectation && !layout.reg.mixed) {
     return measure_pauli_sum(measurement);
   }
+  if (measurement.readout.kind == Kind::kProbabilities) return measure_probabilities(measurement);
+  if (measurement.readout.kind == Kind::kMean) return measure_mean(measurement);
   for (int element = 0; element < layout.elements; ++element) Reader(measurement, element).run();
 }
 

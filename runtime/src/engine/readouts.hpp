@@ -27,8 +27,4 @@ void measure_pauli_sum(const Measurement& measurement);
 // How many reals a readout's result has.
 int64_t result_size(const Register& reg, const Readout& readout);
 
-// Adds a component of the probabilities of the wires' values.
-void add_probabilities(const Tangents& state, int component, int element,
-                       std::span<const int> wires, double* result);
-
 }  // namespace ketjit

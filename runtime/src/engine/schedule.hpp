@@ -84,7 +84,7 @@ struct Walk {
   uint8_t dimensions, guards;
 };
 
-// A run from |0...0> walks only where the bits that no gate has flipped yet are 0.
+// A run from |0...0> walks only where the bits that no gate has used yet are 0.
 enum Start : uint8_t { kAnyState, kZeroState };
 
 struct Step {
@@ -94,6 +94,7 @@ struct Step {
   bool quaternion;    // Whether all factors have an axis.
   bool fragile;       // Whether the conjugate transpose may fail to undo it.
   bool uniform;       // Whether all lanes have the same coefficients.
+  bool has_sign;
   uint8_t lane_sign;  // Lane bits whose parity negates the partner.
   uint8_t lane_flips[kMaxMatrixBits];
   uint32_t pack_flips[kMaxMatrixBits];

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "engine/marginal.hpp"
 #include "engine/plan.hpp"
 #include "engine/readouts.hpp"
 #include "engine/simulation.hpp"
@@ -32,12 +33,10 @@ struct State::Impl {
   void scan(int component, Visit visit) const {
     const Register& reg = tangents.layout().reg;
     const Amplitudes amplitudes = tangents.amplitudes(component);
-    constexpr Mask kColumns = 0x5555555555555555;
-    for (Mask x = 0, column = 0; x < bit(reg.wires); ++x) {
+    for (Mask x = 0; x < bit(reg.wires); ++x) {
       if (x % (1 << 16) == (1 << 16) - 1) poll();
-      const Complex z = amplitudes.get(reg.mixed ? 3 * column : x);
+      const Complex z = amplitudes.get(reg.mixed ? density_index(x, x) : x);
       if (!visit(x, reg.mixed ? z.real() : z.real() * z.real() + z.imag() * z.imag())) return;
-      column = (column - kColumns) & kColumns;
     }
   }
 
@@ -105,7 +104,7 @@ void State::pull(const Plan& plan, const Parameters& parameters,
 
 std::array<double, 2> State::weights(int wire) const {
   std::array<double, 2> sums{};
-  add_probabilities(impl_->tangents, 0, 0, {&wire, 1}, sums.data());
+  Marginal(impl_->tangents, {&wire, 1}).add(0, 0, std::array{sums.data()});
   return sums;
 }
 
@@ -114,6 +113,10 @@ std::array<double, 2> State::weights_with_tangents(int wire) const {
   const Mask mask = bit(reg.wires - 1 - wire);
   std::array<double, 2> sums{};
   for (int c = 0; c < impl_->tangents.count(); ++c) {
+    if (!reg.mixed) {
+      Marginal(impl_->tangents, {&wire, 1}).add(c, c, std::array{sums.data()});
+      continue;
+    }
     impl_->scan(c, [&](Mask x, double weight) {
       sums[(x & mask) != 0] += std::abs(weight);
       return true;

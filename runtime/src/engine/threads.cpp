@@ -1,5 +1,6 @@
 #include "engine/threads.hpp"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -93,8 +94,8 @@ void Loop::work() {
   current_loop = nullptr;
 }
 
-// The caller works too, and waits only for tasks that have started. So helpers that get no core, or
-// that a fork has left behind, cost nothing. One loop has the helpers at a time.
+// The caller works too, and waits only for tasks that have started. So helpers that get no core
+// cost nothing. One loop has the helpers at a time.
 class Pool {
  public:
   void run(Loop& loop, int threads) {
@@ -173,7 +174,11 @@ void run_on_pool(size_t tasks, void (*run)(const void*, size_t), const void* con
     return;
   }
   // Never destroyed, and its threads never joined, so that exit does not wait for work in flight.
-  static Pool* const pool = new Pool;
+  // The child of a fork has none of the threads, so it starts afresh.
+  static Pool* pool = [] {
+    pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+    return new Pool;
+  }();
   Loop loop{tasks, run, context};
   pool->run(loop, thread_count());
   if (loop.error) std::rethrow_exception(loop.error);

@@ -302,6 +302,18 @@ void check_weights_and_samples(bool mixed) {
   expect(std::isnan(broken.weights(1)[0]) && indices.back() < 8, "NaN");
 }
 
+void check_nan_behind_a_control_that_is_off(const char* gate) {
+  context = gate;
+  Operation op;
+  op.gate = gate_id(gate);
+  op.wires = {0, 1};
+  const Register reg{.wires = 8};
+  const double angle = NAN;
+  State state(reg, 0);
+  state.apply(*make_plan(reg, {&op, 1}, {}), {0, {&angle}});
+  expect(std::isnan(state.weights(5)[0]), "NaN");
+}
+
 void check_interruption(const InstructionSet* set) {
   context = "interruption";
   override_settings(cramped(set));
@@ -327,6 +339,7 @@ int main(int argc, char** argv) {
   for (unsigned seed = first; seed < first + count; ++seed) check_random_circuit(seed, sets);
   check_concurrent_callers(sets.back());
   for (bool mixed : {false, true}) check_weights_and_samples(mixed);
+  for (const char* gate : {"CRX", "CRZ"}) check_nan_behind_a_control_that_is_off(gate);
   check_interruption(sets.back());
   std::printf("%d of %d checks failed.\n", failures.load(), checks.load());
   return failures != 0;

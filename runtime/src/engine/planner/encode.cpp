@@ -4,6 +4,7 @@
 
 #include "engine/backend.hpp"
 #include "engine/planner/planner.hpp"
+#include "engine/threads.hpp"
 
 namespace ketjit {
 namespace {
@@ -41,7 +42,7 @@ class Encoder {
       const Action& action = *batch.clusters.front().actions.front();
       pass_->wide = *action.wide;
       note_fragility(action);
-      untouched_ &= ~packs(action.geometry.flipped());
+      untouched_ &= ~packs(action.geometry.support());
     } else {
       add_tiled(batch);
     }
@@ -73,7 +74,8 @@ class Encoder {
     const auto first_columns = columns_;
 
     for (const Cluster& cluster : batch.clusters) {
-      untouched_ &= ~packs(cluster.geometry.flipped());
+      // Bits that a gate only reads count too, so that a NaN in any of its entries shows.
+      untouched_ &= ~packs(cluster.geometry.support());
       if (cluster.relabels(layout_)) {
         relabel(cluster.geometry);
       } else {
@@ -117,6 +119,7 @@ class Encoder {
       step.lane_flips[i] = lanes(geometry.flips[i]);
       step.pack_bits += step.pack_flips[i] != 0;
     }
+    step.has_sign = geometry.sign != 0;
     step.lane_sign = lanes(geometry.sign);
     step.kernel = choose_kernel(cluster, step);
     step.fragile = cluster.fragile();
@@ -292,7 +295,10 @@ class Encoder {
 
 void encode(Schedule& schedule, const std::vector<Batch>& batches) {
   Encoder encoder(schedule);
-  for (const Batch& batch : batches) encoder.add(batch);
+  for (const Batch& batch : batches) {
+    poll();
+    encoder.add(batch);
+  }
 }
 
 }  // namespace ketjit

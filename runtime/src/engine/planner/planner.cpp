@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/backend.hpp"
+#include "engine/threads.hpp"
 
 namespace ketjit {
 
@@ -47,8 +48,12 @@ Schedule make_schedule(const Layout& layout, std::span<const Operation> operatio
   schedule.run_bits = std::min(schedule.run_bits, schedule.tile_bits - tiled * kMaxMatrixBits);
 
   std::vector<Action> actions = lower(layout.reg, operations, schedule.summands);
+  poll();
   if (settings().fusion) cancel_conjugations(actions);
-  encode(schedule, tile(schedule, fuse(layout, actions)));
+  poll();
+  std::vector<Cluster> clusters = fuse(layout, actions);
+  poll();
+  encode(schedule, tile(schedule, std::move(clusters)));
   for (const Readout& readout : readouts) {
     schedule.observables.push_back(layout.reg.mixed ? Observable{}
                                                     : group_terms(layout, readout.terms));

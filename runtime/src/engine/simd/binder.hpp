@@ -90,12 +90,16 @@ class Binder {
   }
 
   KETJIT_INLINE N read(int64_t slot) const {
-    N value{};
-    for (int p = 0; p < kParts; ++p) value[p] = slots_.values[p] ? slots_.values[p][slot] : 0;
-    return value;
+    return read(slot, std::make_index_sequence<kParts>());
+  }
+
+  template <size_t... kIndices>
+  KETJIT_INLINE N read(int64_t slot, std::index_sequence<kIndices...>) const {
+    return N{(!kIsJet<N> || slots_.values[kIndices] ? slots_.values[kIndices][slot] : 0)...};
   }
 
   KETJIT_INLINE void add_gradient(int64_t slot, const N& gradient) const {
+#pragma GCC unroll 16
     for (int p = 0; p < kParts; ++p) {
       if (slots_.gradients[p]) slots_.gradients[p][slot] += gradient[p];
     }

@@ -19,14 +19,14 @@ class TableKernel {
     for_each_cursor(sweep, [&](size_t c) { body(c & kOffsetMask, (c >> kTagShift) * sizeof(P)); });
   }
 
-  static void apply(const Sweep& sweep, const std::byte* table, std::byte* state) {
+  KETJIT_KERNEL static void apply(const Sweep& sweep, const std::byte* table, std::byte* state) {
     for_each(sweep, [&](size_t offset, size_t entry) {
       at<P>(state, offset) = product(at<P>(table, entry), at<P>(state, offset));
     });
   }
 
-  static void add(const Sweep& sweep, const std::byte* table, int sign, const std::byte* from,
-                  std::byte* to) {
+  KETJIT_KERNEL static void add(const Sweep& sweep, const std::byte* table, int sign,
+                                const std::byte* from, std::byte* to) {
     const Vector<Real> scale = Vector<Real>{} + Real(sign);
     for_each(sweep, [&](size_t offset, size_t entry) {
       at<P>(to, offset) =
@@ -34,16 +34,16 @@ class TableKernel {
     });
   }
 
-  static void overlap(const Sweep& sweep, const std::byte* costate, const std::byte* state,
-                      std::byte* sums) {
+  KETJIT_KERNEL static void overlap(const Sweep& sweep, const std::byte* costate,
+                                    const std::byte* state, std::byte* sums) {
     for_each(sweep, [&](size_t offset, size_t entry) {
       at<P>(sums, entry) =
           add_outer(at<P>(sums, entry), at<P>(costate, offset), at<P>(state, offset));
     });
   }
 
-  static void undo(const Sweep& sweep, const std::byte* table, std::byte* costate, std::byte* state,
-                   std::byte* sums) {
+  KETJIT_KERNEL static void undo(const Sweep& sweep, const std::byte* table, std::byte* costate,
+                                 std::byte* state, std::byte* sums) {
     for_each(sweep, [&](size_t offset, size_t entry) {
       const P m = at<P>(table, entry), l = at<P>(costate, offset);
       const P v = product(m, at<P>(state, offset));
@@ -110,7 +110,7 @@ class DenseKernel {
     LaneFlip<Real> flips_[kRoom];
   };
 
-  static void apply(const Sweep& sweep, const std::byte* matrix, std::byte* state) {
+  KETJIT_KERNEL static void apply(const Sweep& sweep, const std::byte* matrix, std::byte* state) {
     const Access access(*sweep.step);
     for_each_cursor(sweep, [&](size_t cursor) {
       P v[kRoom];
@@ -123,8 +123,8 @@ class DenseKernel {
     });
   }
 
-  static void add(const Sweep& sweep, const std::byte* matrix, int sign, const std::byte* from,
-                  std::byte* to) {
+  KETJIT_KERNEL static void add(const Sweep& sweep, const std::byte* matrix, int sign,
+                                const std::byte* from, std::byte* to) {
     const Access access(*sweep.step);
     const Vector<Real> scale = Vector<Real>{} + Real(sign);
     for_each_cursor(sweep, [&](size_t cursor) {
@@ -137,8 +137,8 @@ class DenseKernel {
     });
   }
 
-  static void overlap(const Sweep& sweep, const std::byte* costate, const std::byte* state,
-                      std::byte* sums) {
+  KETJIT_KERNEL static void overlap(const Sweep& sweep, const std::byte* costate,
+                                    const std::byte* state, std::byte* sums) {
     const Access access(*sweep.step);
     for_each_cursor(sweep, [&](size_t cursor) {
       P v[kRoom];
@@ -154,8 +154,8 @@ class DenseKernel {
   }
 
   // These matrices are bound by arithmetic, so one loop would gain nothing.
-  static void undo(const Sweep& sweep, const std::byte* adjoint, std::byte* costate,
-                   std::byte* state, std::byte* sums) {
+  KETJIT_KERNEL static void undo(const Sweep& sweep, const std::byte* adjoint, std::byte* costate,
+                                 std::byte* state, std::byte* sums) {
     apply(sweep, adjoint, state);
     overlap(sweep, costate, state, sums);
     apply(sweep, adjoint, costate);

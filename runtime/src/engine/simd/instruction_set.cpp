@@ -31,6 +31,7 @@ constexpr Backend make_backend() {
                   .add_terms = Streams<Real>::add_terms,
                   .overlap_terms = Streams<Real>::overlap_terms,
                   .dot = Streams<Real>::dot,
+                  .products = Streams<Real>::products,
                   .add_scaled = Streams<Real>::add_scaled};
   add_pair_kernels<Real, kStraight>(backend.kernels);
   add_pair_kernels<Real, kTwisted>(backend.kernels);

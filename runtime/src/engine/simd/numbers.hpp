@@ -1,7 +1,7 @@
 // The rings in which coefficients are computed: doubles, doubles with tangents, and lanes of them.
 #pragma once
 
-#include <cmath>
+#include <numbers>
 
 #include "engine/simd/vector.hpp"
 
@@ -60,7 +60,16 @@ constexpr int kPartsOf = sizeof(N) / sizeof(double);
 template <typename N>
 constexpr bool kIsJet = std::is_same_v<N, Jet<kPartsOf<N>>>;
 
-// The sines and cosines of an array that is padded to whole vectors. They may replace the angles.
+// The coefficients of the cosine's even powers and the sine's odd ones.
+constexpr auto kTaylor = [] {
+  struct {
+    double terms[18] = {1, 1};
+  } series;
+  for (int n = 2; n < 18; ++n) series.terms[n] = -series.terms[n - 2] / (n * (n - 1));
+  return series;
+}();
+
+// The sines and cosines of an array that is padded to whole vectors.
 inline void sines_and_cosines(const double* angles, size_t count, double* sines, double* cosines) {
   using V = Vector<double>;
   using Bits = VectorOf<int64_t, kWidth<double>>::Type;
@@ -68,17 +77,18 @@ inline void sines_and_cosines(const double* angles, size_t count, double* sines,
   constexpr double kLargest = 1e6;
   constexpr double kHalfPi[] = {0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2e037073p-69};
   constexpr double kRounder = 0x1.8p52;
+  Bits large{};
   for (size_t i = 0; i < count; i += kWidth<double>) {
     V x;
     __builtin_memcpy(&x, angles + i, sizeof x);
-    const V shifted = x * M_2_PI + kRounder, turns = shifted - kRounder;
+    const V shifted = x * (2 * std::numbers::inv_pi) + kRounder, turns = shifted - kRounder;
     const V r = x - turns * kHalfPi[0] - turns * kHalfPi[1] - turns * kHalfPi[2], square = r * r;
     // Taylor series, whose first omitted terms are below 1e-17 for |r| <= pi / 4.
-    V sine = V{} + 1, cosine = sine;
+    V sine = V{} + kTaylor.terms[17], cosine = V{} + kTaylor.terms[16];
 #pragma GCC unroll 8
-    for (int n = 16; n > 0; n -= 2) {
-      sine = 1 - square * (1.0 / (n * (n + 1))) * sine;
-      cosine = 1 - square * (1.0 / (n * (n - 1))) * cosine;
+    for (int n = 14; n >= 0; n -= 2) {
+      sine = sine * square + kTaylor.terms[n + 1];
+      cosine = cosine * square + kTaylor.terms[n];
     }
     sine *= r;
     const Bits quadrant = Bits(shifted), odd = -(quadrant & 1);
@@ -87,11 +97,14 @@ inline void sines_and_cosines(const double* angles, size_t count, double* sines,
     cosine = V(Bits(cosine) ^ swap ^ ((quadrant + 1) & 2) << 62);
     __builtin_memcpy(sines + i, &sine, sizeof sine);
     __builtin_memcpy(cosines + i, &cosine, sizeof cosine);
-    for (int l = 0; l < kWidth<double>; ++l) {
-      if (__builtin_fabs(x[l]) <= kLargest) continue;
-      sines[i + l] = __builtin_sin(x[l]);
-      cosines[i + l] = __builtin_cos(x[l]);
-    }
+    large |= x * x > kLargest * kLargest;
+  }
+  int64_t any = 0;
+  for (int l = 0; l < kWidth<double>; ++l) any |= large[l];
+  for (size_t i = 0; any && i < count; ++i) {
+    if (__builtin_fabs(angles[i]) <= kLargest) continue;
+    sines[i] = __builtin_sin(angles[i]);
+    cosines[i] = __builtin_cos(angles[i]);
   }
 }
 

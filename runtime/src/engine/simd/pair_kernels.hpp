@@ -30,6 +30,7 @@ class PairKernel {
    public:
     KETJIT_INLINE explicit Access(const Step& step)
         : partner_(step.pack_flips[0]),
+          signed_(step.has_sign),
           flip_(step.lane_flips[0]),
           signs_{lane_signs<Real>(step.lane_sign), -lane_signs<Real>(step.lane_sign)} {}
 
@@ -54,10 +55,11 @@ class PairKernel {
 
    private:
     KETJIT_INLINE P signed_by(size_t cursor, const P& pack) const {
-      return signs_[cursor >> kTagShift] * pack;
+      return signed_ ? signs_[cursor >> kTagShift] * pack : pack;
     }
 
     size_t partner_;
+    bool signed_;
     LaneFlip<Real> flip_;
     Vector<Real> signs_[2];
   };
@@ -103,7 +105,7 @@ class PairKernel {
     }
   }
 
-  static void apply(const Sweep& sweep, const std::byte* matrix, std::byte* state) {
+  KETJIT_KERNEL static void apply(const Sweep& sweep, const std::byte* matrix, std::byte* state) {
     const Access access(*sweep.step);
     const Matrix m = load(matrix);
     for_each_cursor(sweep, [&](size_t cursor) {
@@ -111,8 +113,8 @@ class PairKernel {
     });
   }
 
-  static void add(const Sweep& sweep, const std::byte* matrix, int sign, const std::byte* from,
-                  std::byte* to) {
+  KETJIT_KERNEL static void add(const Sweep& sweep, const std::byte* matrix, int sign,
+                                const std::byte* from, std::byte* to) {
     const Access access(*sweep.step);
     const Matrix m = load(matrix, sign);
     for_each_cursor(sweep, [&](size_t cursor) {
@@ -121,8 +123,8 @@ class PairKernel {
     });
   }
 
-  static void overlap(const Sweep& sweep, const std::byte* costate, const std::byte* state,
-                      std::byte* to) {
+  KETJIT_KERNEL static void overlap(const Sweep& sweep, const std::byte* costate,
+                                    const std::byte* state, std::byte* to) {
     const Access access(*sweep.step);
     Matrix sums{};
     for_each_cursor(sweep, [&](size_t cursor) {
@@ -131,8 +133,8 @@ class PairKernel {
     deliver(sums, to);
   }
 
-  static void undo(const Sweep& sweep, const std::byte* adjoint, std::byte* costate,
-                   std::byte* state, std::byte* to) {
+  KETJIT_KERNEL static void undo(const Sweep& sweep, const std::byte* adjoint, std::byte* costate,
+                                 std::byte* state, std::byte* to) {
     const Access access(*sweep.step);
     const Matrix m = load(adjoint);
     Matrix sums{};

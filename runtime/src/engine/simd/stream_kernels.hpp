@@ -11,6 +11,7 @@ class Streams {
   using V = Vector<Real>;
   using P = Pack<Real>;
   static constexpr int kLanes = kWidth<Real>;
+  using Doubles = typename VectorOf<double, kLanes>::Type;
 
  public:
   static void gather(const TileCopy& copy, const std::byte* memory, std::byte* scratch) {
@@ -57,8 +58,8 @@ class Streams {
     }
   }
 
-  static void add_terms(const Observable& observable, const std::byte* tables, Block block,
-                        const std::byte* state, std::byte* out) {
+  KETJIT_KERNEL static void add_terms(const Observable& observable, const std::byte* tables,
+                                      Block block, const std::byte* state, std::byte* out) {
     P* sums = &at<P>(out);
     for (const TermGroup& group : observable.groups) {
       const V* table = &at<V>(tables) + group.table;
@@ -69,8 +70,8 @@ class Streams {
     }
   }
 
-  static void overlap_terms(const TermGroup& group, Block block, const std::byte* bra,
-                            const std::byte* ket, std::byte* sums) {
+  KETJIT_KERNEL static void overlap_terms(const TermGroup& group, Block block, const std::byte* bra,
+                                          const std::byte* ket, std::byte* sums) {
     const P* left = &at<P>(bra) + block.first;
     for_each_flipped(group, block, ket, [&](size_t i, uint32_t tag, const P& v) {
       at<V>(sums, tag * sizeof(V)) += left[i].re * v.re + left[i].im * v.im;
@@ -87,17 +88,25 @@ class Streams {
     add_to(totals, re + im);
   }
 
-  static void add_scaled(const double* weights, const std::byte* from, size_t packs,
+  static void products(const std::byte* a, const std::byte* b, size_t packs, double* totals) {
+    const P *x = &at<P>(a), *y = &at<P>(b);
+    for (size_t i = 0; i < packs; ++i) {
+      add_to(totals + i * kLanes, x[i].re * y[i].re + x[i].im * y[i].im);
+    }
+  }
+
+  static void add_scaled(const double* weights, size_t stride, const std::byte* from, size_t packs,
                          std::byte* to) {
-    V weight{};
-    for (int l = 0; l < kLanes; ++l) weight[l] = Real(weights[l]);
     P* out = &at<P>(to);
-    for (size_t i = 0; i < packs; ++i) out[i] = out[i] + weight * (&at<P>(from))[i];
+    for (size_t i = 0; i < packs; ++i) {
+      Doubles weight;
+      __builtin_memcpy(&weight, weights + i * stride, sizeof weight);
+      out[i] = out[i] + __builtin_convertvector(weight, V) * (&at<P>(from))[i];
+    }
   }
 
  private:
   KETJIT_INLINE static void add_to(double* totals, V sum) {
-    using Doubles = typename VectorOf<double, kLanes>::Type;
     Doubles total;
     __builtin_memcpy(&total, totals, sizeof total);
     total += __builtin_convertvector(sum, Doubles);
@@ -108,7 +117,7 @@ class Streams {
   template <typename Body>
   KETJIT_INLINE static void for_each_pack(const TileCopy& copy, const std::byte* memory,
                                           Body body) {
-    constexpr size_t kAhead = 4, kLine = 64;
+    constexpr size_t kAhead = 8, kLine = 64;
     const size_t length = size_t{1} << copy.run_bits;
     const size_t runs = size_t{1} << (copy.bits - copy.run_bits);
     uint32_t inner[kRunBytes / sizeof(P)];

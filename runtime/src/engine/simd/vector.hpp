@@ -14,6 +14,7 @@
 #include "engine/backend.hpp"
 
 #define KETJIT_INLINE [[gnu::always_inline]] inline
+#define KETJIT_KERNEL [[gnu::flatten, gnu::noinline]]
 
 namespace ketjit {
 namespace {
@@ -130,7 +131,7 @@ class LaneFlip {
  public:
   LaneFlip() = default;
 
-#if KETJIT_VECTOR_BYTES > 16 && !defined(__clang__)
+#if KETJIT_VECTOR_BYTES > 32 && !defined(__clang__)
   KETJIT_INLINE explicit LaneFlip(unsigned mask)
       : indices_(count(std::make_index_sequence<kWidth<float>>()) ^
                  int32_t(mask * sizeof(Real) / sizeof(float))) {}
@@ -150,7 +151,7 @@ class LaneFlip {
 
   Indices indices_;
 #else
-  // Without a variable shuffle, fixed ones behind branches that always go the same way.
+  // Fixed shuffles behind branches that always go the same way. Up to 256 bits that is faster.
   KETJIT_INLINE explicit LaneFlip(unsigned mask) : mask_(mask) {}
 
   template <int kBit = 1>
