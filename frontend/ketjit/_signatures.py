@@ -36,6 +36,7 @@ def bind_first(fn: Function, get: Callable[[], Any]) -> Function:
         return fn(get(), *args, **kwargs)
 
     method.__name__ = plain_name(fn)
+    vars(method)["__wrapped__"] = fn  # AutoGraph finds the user's function by this.
     if parameters := parameters_of(fn):
         method.__signature__ = inspect.Signature(parameters[1:])  # type: ignore[attr-defined]
     return method

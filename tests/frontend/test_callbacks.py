@@ -161,6 +161,23 @@ def test_an_assertion_in_a_branch_that_is_not_taken_holds():
         jax.jit(fn)(True)
 
 
+def test_under_vmap_only_the_chosen_branch_prints_and_checks(capsys):
+    def root(x):
+        @ketjit.cond(x > 0)
+        def branch():
+            ketjit.debug_assert(x > 1, "too small")
+            debug.print("root of {}", x)
+            return jnp.sqrt(x)
+
+        return branch.otherwise(lambda: -x)()
+
+    slopes = ketjit.qjit(ketjit.vmap(ketjit.grad(root)))
+    np.testing.assert_allclose(slopes(np.array([4.0, -1.0, 16.0])), [0.25, -1, 0.125])
+    assert capsys.readouterr().out == "root of 4.0\nroot of 16.0\n"
+    with pytest.raises(RuntimeError, match="too small"):
+        slopes(np.array([4.0, 0.5, 16.0]))
+
+
 def test_the_call_after_a_failed_callback_works():
     @debug.callback
     def check(x):

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import pennylane as qml
 
-from ketjit import _jax
+from ketjit import _jax, _jaxprs, _loops
 from ketjit._control_flow.bodies import Body, queue_step, trace_body
 from ketjit._control_flow.loops import predicate
 from ketjit._control_flow.measure import as_bit
@@ -127,12 +127,27 @@ def _choose(
         outputs = node.bind([number, *(x for body in bodies for x in body.consts)], bodies[0].avals)
         queue_step(name, node, bodies)
     else:
-        axes = [
-            frozenset().union(*(a.mat.varying for a in avals))
-            for avals in zip(*(body.avals for body in bodies))
-        ]
-        outputs = jax.lax.switch(number, [lambda b=b: [*map(_jax.vary, b(), axes)] for b in bodies])
+        outputs = list(_classical_switch(number, bodies))
     return bodies[0].tree.unflatten(map(as_bit, outputs))
+
+
+def _classical_switch(number: Any, bodies: Sequence[Body]) -> Sequence[Any]:
+    axes = [
+        frozenset().union(*(a.mat.varying for a in avals))
+        for avals in zip(*(body.avals for body in bodies))
+    ]
+
+    def run() -> Sequence[Any]:
+        return jax.lax.switch(number, [lambda b=b: [*map(_jax.vary, b(), axes)] for b in bodies])
+
+    jaxprs = [body.program.jaxpr for body in bodies]
+    if all(_jaxprs.silence(jaxpr).effects == jaxpr.effects for jaxpr in jaxprs):
+        return run()
+    # `vmap` of a switch runs every branch, with its prints and checks. Our loop of unknown length
+    # takes the elements of a batch one by one, so a loop of one step runs only the chosen branch.
+    blanks = [jnp.zeros(aval.shape, aval.dtype) for aval in bodies[0].avals]
+    start = [jnp.asarray(True), *map(_jax.vary, blanks, axes)]
+    return _loops.repeat(lambda first, *_: first, lambda *_: [False, *run()], start, None)[1:]
 
 
 def _on_measurement_values(branches: Any, last: Function | None, args: Any, kwargs: Any) -> None:

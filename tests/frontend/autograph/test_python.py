@@ -438,6 +438,17 @@ def test_functions_that_are_passed_to_transforms_are_converted(fn):
     assert_same(ketjit.qjit(fn, autograph=True)(1.5), 8 * 1.5**7)
 
 
+def test_a_compiled_method_is_converted():
+    class Scaler:
+        scale = 3.0
+
+        @ketjit.qjit(autograph=True)
+        def apply(self, x):
+            return self.scale * x if x > 0 else x
+
+    assert [Scaler().apply(x) for x in (2.0, -2.0)] == [6, -2]
+
+
 def test_autograph_can_be_disabled():
     def count():
         kinds = 0
