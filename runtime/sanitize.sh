@@ -27,6 +27,7 @@ build() {
 in_python() {
   KETJIT_RUNTIME_LIBRARY=$PWD/build/$1/libketjit.so \
     LD_PRELOAD="$("$compiler" -print-file-name="$2") $("$compiler" -print-file-name=libstdc++.so)" \
+    UBSAN_OPTIONS=print_stacktrace=1 \
     ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
     TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1:report_signal_unsafe=0 \
     "$(python -c 'import sys; print(sys.executable)')" -m pytest -q -x --capture=sys "${@:3}"

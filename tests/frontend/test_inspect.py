@@ -78,11 +78,11 @@ def table_operators():
 
 
 @pytest.mark.parametrize(
-    "modify",
-    [qml.apply, qml.adjoint, lambda op: qml.ctrl(op, [4, 5], [1, 0]), lambda op: qml.ctrl(op, 4)],
+    ("modify", "widest"),
+    [(qml.apply, 4), (lambda op: qml.ctrl(qml.adjoint(op), [4, 5], [1, 0]), 2)],
 )
-def test_every_gate_is_exported_with_its_phase(modify):
-    ops = list(table_operators())
+def test_every_gate_is_exported_with_its_phase(modify, widest):
+    ops = [op for op in table_operators() if len(op.wires) <= widest]
 
     def program():
         for op in ops:

@@ -103,6 +103,19 @@ def test_feedback(name, shots, toy):
     assert_close(slope, np.array([np.cos(0.3), 0, 0]), tolerance)
 
 
+def test_one_branch_and_postselection_on_a_device():
+    @qml.qnode(qml.device("reference.qubit", wires=3))
+    def circuit(x):
+        qml.RY(x[0], 0)
+        qml.CRY(x[1], [0, 1])
+        qml.Hadamard(2)
+        ketjit.measure(0, postselect=1)
+        return ketjit.measure(2), qml.state()
+
+    bit, state = compile_(circuit)(X)
+    assert_close(state, np.kron([0, 0, np.cos(0.55), -np.sin(0.55)], np.eye(2)[int(bit)]))
+
+
 def test_feedback_that_a_device_cannot_do_is_refused(toy):
     with pytest.raises(Exception, match=r"test_devices.py:\d+: The device toy needs a spare wire"):
         compile_(qml.QNode(teleport, ketjit.NativeDevice(toy, 3)))(X)

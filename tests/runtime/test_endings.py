@@ -129,9 +129,19 @@ for handler in (signal.default_int_handler, lambda *_: seen.append(1)):
     except KeyboardInterrupt:
         print("stopped", ketjit_runtime.live_sessions(), round(float(circuit(1)), 3))
 
+@qml.qnode(qml.device("default.qubit", wires=22))
+def branching(x):
+    qml.RY(x, 0)
+    qml.cond(qml.measure(0, reset=True), qml.RY)(x, 21)
+    return qml.expval(qml.measure(21))
+
 big = spin(28)._jitted.trace(1).lower().compile()
+branching = ketjit.qjit(branching, passes=[])
+ample = branching(1.0)
+ketjit_runtime.release_caches()
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (used + 2**30, resource.RLIM_INFINITY))
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**27, resource.RLIM_INFINITY))
+print(ample, branching(1.0))
 try:
     big(1).block_until_ready()
 except Exception as error:
@@ -147,7 +157,9 @@ threading.Event().wait(0.2)
 def test_ctrl_c_ulimit_and_exit():
     run = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, timeout=90)
     assert run.returncode == 0, run.stderr
-    first, second, refusal, *_ = run.stdout.splitlines()
+    first, second, values, refusal, *_ = run.stdout.splitlines()
     assert first == second == "stopped 0 0.995"
     assert "28 wires needs 4" in refusal
-    assert float(refusal.split("but ")[1].split()[0]) < 1.5
+    assert float(refusal.split("but ")[1].split()[0]) < 0.5
+    # The second has no room for a snapshot.
+    np.testing.assert_allclose(list(map(float, values.split())), np.sin(0.5) ** 4)

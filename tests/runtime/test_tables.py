@@ -72,6 +72,21 @@ def test_a_long_tape_is_flushed(order):
     assert found == pytest.approx([np.cos(3), -count * np.sin(3)][order], rel=1e-8)
 
 
+def test_branches_survive_a_flushed_tape():
+    def turn(c, angle):
+        c.emit(2, 140_000)
+        c.gate("RY", [0], angle / 140_000)
+        c.emit(3)
+
+    def program(c):
+        turn(c, 1.0)
+        turn(c, 0.5 + c.measure(0, reset=True))
+        c.mean(float(c.measure(0)))
+
+    wanted = (np.cos(0.5) * np.sin(0.25)) ** 2 + (np.sin(0.5) * np.sin(0.75)) ** 2
+    assert Session(1).run(program)[0] == pytest.approx(wanted)
+
+
 def chain(c):
     for wire in range(10):
         c.gate("RY", [wire], wire % 3)
@@ -103,7 +118,7 @@ def test_a_ticket_is_only_a_hint(shape):
         np.testing.assert_allclose(gradient, first + second / 2)
 
     tickets = [execute(chain, 10, x, keep=1)[2] for _ in range(2)]
-    assert 0 not in tickets
+    assert (0 in tickets) == (x.ndim > 1)  # A batch does not hold all its states.
     check(x, tickets[0])
     check(x, tickets[0])
     check(x + 1, tickets[1])

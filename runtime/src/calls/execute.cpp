@@ -1,12 +1,11 @@
 // Circuits of one table, in batches.
 #include <algorithm>
-#include <cmath>
+#include <optional>
 
 #include "calls/handlers.hpp"
 #include "calls/table_cache.hpp"
 #include "calls/tickets.hpp"
 #include "support/error.hpp"
-#include "support/limits.hpp"
 #include "support/memory.hpp"
 #include "tape/decoder.hpp"
 #include "walk/walk.hpp"
@@ -15,7 +14,7 @@ namespace ketjit {
 namespace {
 
 // A smaller state is recomputed sooner than it is kept.
-constexpr double kSmallestKeptState = 16 << 10;
+constexpr int kFewestKeptBits = 10;
 
 template <typename T>
 Rows<T> rows_of(const Buffer& buffer, int64_t first) {
@@ -105,7 +104,7 @@ class Execution {
       return;
     }
     check_buffers(decoded->circuit, first, count);
-    if (count == batch_ && run_with_states(decoded)) return;
+    if (count == batch_ && run_with_state(decoded)) return;
     if (ticket_ != 0) check_feasible(settings_);
     evaluate(*decoded->plan, job(first, count));
   }
@@ -156,44 +155,36 @@ class Execution {
     return job;
   }
 
-  // Where a final state outlives one pass: it is kept for a later call, comes from an earlier one,
-  // or serves many cotangents. Returns false if none of these holds.
-  bool run_with_states(const std::shared_ptr<const Decoded>& decoded) {
+  // Where one final state outlives a pass: it is kept for a later call, comes from an earlier one,
+  // or serves many cotangents. Returns false if none of these holds. A batch of different states
+  // never comes here, since the engine runs those side by side and holds only a few at once.
+  bool run_with_state(const std::shared_ptr<const Decoded>& decoded) {
     const bool keeps = !settings_.pull && call_.integer("keep", 0, 1);
     if (!keeps && !(settings_.pull && (ticket_ != 0 || batch_ > 1))) return false;
-    const bool shares_values = std::ranges::none_of(
-        banks_.buffers(), [](const Buffer& bank) { return bank.size > 0 && bank.rows > 1; });
-    const int64_t distinct = shares_values ? 1 : batch_;
-    const double bytes = bytes_needed(settings_.reg, 0, false);
-    if (std::ldexp(16, settings_.reg.wires << settings_.reg.mixed) < kSmallestKeptState ||
-        (distinct > 1 && bytes * static_cast<double>(distinct) > limits::kTicketBytes)) {
+    const auto has_rows = [](const Buffer& bank) { return bank.size > 0 && bank.rows > 1; };
+    if ((settings_.reg.wires << settings_.reg.mixed) < kFewestKeptBits ||
+        std::ranges::any_of(banks_.buffers(), has_rows)) {
       return false;
     }
-    KeptStates kept{settings_.reg, decoded, {}, {}};
-    for (int64_t row = 0; row < distinct; ++row) kept.values.push_back(values(row).component(0));
-    if (settings_.pull && ticket_ != 0) kept.states = redeem_states(ticket_, kept);
-
-    // The last row consumes a shared state, and the others a copy.
-    const int copies = distinct < batch_;
-    const double sweep = bytes_needed(settings_.reg, 0, true) + copies * bytes;
-    if (settings_.pull && !fits_in_memory(sweep - (kept.states.empty() ? 0 : bytes))) return false;
-    if (kept.states.empty()) {
-      if (settings_.pull && !copies) return false;
-      for (const std::vector<double>& row : kept.values) {
-        kept.states.emplace_back(settings_.reg, 0).apply(*decoded->plan, {0, {row.data()}});
-      }
+    const Values numbers = values(0);
+    Origin origin{settings_.reg, decoded, numbers.component(0)};
+    std::optional<State> state = settings_.pull ? redeem_state(ticket_, origin) : std::nullopt;
+    if (settings_.pull) {
+      // The last row consumes the state, and the others a copy.
+      const int more = (batch_ > 1) - state.has_value();
+      const double bytes =
+          bytes_needed(settings_.reg, 0, true) + more * bytes_needed(settings_.reg, 0, false);
+      if ((!state && batch_ == 1) || !fits_in_memory(bytes)) return false;
     }
+    if (!state) state.emplace(settings_.reg, 0).apply(*decoded->plan, numbers.parameters());
     for (int64_t row = 0; row < batch_; ++row) {
-      State& state = kept.states[shares_values ? 0 : row];
-      const Values numbers = values(row);
       std::vector<double*> results;
       for (const Buffer& result : results_) results.push_back(result.row<double>(row).data());
-      state.read(*decoded->plan, numbers.parameters(), results);
+      state->read(*decoded->plan, numbers.parameters(), results);
       if (!settings_.pull) continue;
-      pull(copies && row + 1 < batch_ ? State(state) : std::move(state), *decoded->plan, numbers,
-           row);
+      pull(row + 1 < batch_ ? State(*state) : std::move(*state), *decoded->plan, numbers, row);
     }
-    if (keeps) call_.scalar_result(0) = keep_states(std::move(kept));
+    if (keeps) call_.scalar_result(0) = keep_state(std::move(origin), std::move(*state));
     return true;
   }
 

@@ -8,9 +8,14 @@
 namespace ketjit {
 namespace {
 
+struct Kept {
+  Origin origin;
+  State state;
+};
+
 struct Store {
   std::mutex mutex;
-  std::map<int64_t, KeptStates> by_ticket;
+  std::map<int64_t, Kept> by_ticket;
   int64_t last_ticket = 0;
 };
 
@@ -19,14 +24,14 @@ Store& store() {
   return *instance;
 }
 
-double bytes_of(const KeptStates& kept) {
-  const double row = bytes_needed(kept.reg, 0, false) + 8.0 * double(kept.values[0].size());
-  return row * static_cast<double>(kept.states.size());
+double bytes_of(const Kept& kept) {
+  return bytes_needed(kept.origin.reg, 0, false) + 8.0 * double(kept.origin.values.size());
 }
 
 }  // namespace
 
-int64_t keep_states(KeptStates kept) {
+int64_t keep_state(Origin origin, State state) {
+  Kept kept{std::move(origin), std::move(state)};
   Store& all = store();
   const std::lock_guard lock(all.mutex);
   double bytes = bytes_of(kept);
@@ -40,17 +45,17 @@ int64_t keep_states(KeptStates kept) {
   return all.last_ticket;
 }
 
-std::vector<State> redeem_states(int64_t ticket, const KeptStates& expected) {
+std::optional<State> redeem_state(int64_t ticket, const Origin& expected) {
   std::unique_lock lock(store().mutex);
   const auto node = store().by_ticket.extract(ticket);
   lock.unlock();
   if (!node) return {};
-  KeptStates& kept = node.mapped();
+  const Origin& origin = node.mapped().origin;
   const bool same_circuit =
-      kept.decoded == expected.decoded ||
-      kept.decoded->circuit.operations == expected.decoded->circuit.operations;
-  if (!same_circuit || kept.reg != expected.reg || kept.values != expected.values) return {};
-  return std::move(kept.states);
+      origin.decoded == expected.decoded ||
+      origin.decoded->circuit.operations == expected.decoded->circuit.operations;
+  if (!same_circuit || origin.reg != expected.reg || origin.values != expected.values) return {};
+  return std::move(node.mapped().state);
 }
 
 void release_tickets() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "calls/table_cache.hpp"
@@ -9,21 +10,18 @@
 
 namespace ketjit {
 
-struct KeptStates {
-  // What the states were made from.
+// What a state was made from.
+struct Origin {
   Register reg;
   std::shared_ptr<const Decoded> decoded;
-  std::vector<std::vector<double>> values;
-
-  std::vector<State> states;  // One for each row of values.
+  std::vector<double> values;
 };
 
 // Returns a ticket. The oldest states make room.
-int64_t keep_states(KeptStates kept);
+int64_t keep_state(Origin origin, State state);
 
-// The ticket's states, if they are still there and were made from the same circuit and values.
-// Either way the ticket is used up.
-std::vector<State> redeem_states(int64_t ticket, const KeptStates& expected);
+// The ticket's state, if it is still there and has this origin. Either way the ticket is used up.
+std::optional<State> redeem_state(int64_t ticket, const Origin& expected);
 
 void release_tickets();
 
