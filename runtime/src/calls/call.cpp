@@ -6,7 +6,7 @@
 #include "support/error.hpp"
 #include "support/limits.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 Buffer buffer_of(const void* raw) {
@@ -169,4 +169,4 @@ std::vector<BankRow> Banks::row(int64_t index) const {
   return rows;
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

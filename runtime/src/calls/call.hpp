@@ -10,7 +10,7 @@
 
 struct XLA_FFI_CallFrame;
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 enum class Type { kInt32, kInt64, kReal, kOther };
 
@@ -85,4 +85,4 @@ class Banks {
   std::vector<Buffer> buffers_;
 };
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -5,7 +5,7 @@
 #include "calls/export.hpp"
 #include "device/registry.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 using Handle = std::shared_ptr<NativeDevice>;
@@ -46,4 +46,4 @@ KETJIT_EXPORT int64_t ketjit_register_device(const char* name, int role, bool ha
 
 KETJIT_EXPORT void ketjit_unregister_device(int64_t number) { unregister_device(number); }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

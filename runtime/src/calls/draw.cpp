@@ -9,7 +9,7 @@
 #include "support/limits.hpp"
 #include "support/random.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 // How often each site has drawn, in the runs that have drawn most recently.
@@ -56,4 +56,4 @@ void draw(const Call& call) {
   }
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -10,7 +10,7 @@
 #include "tape/decoder.hpp"
 #include "walk/walk.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 // A smaller state is recomputed sooner than it is kept.
@@ -253,4 +253,4 @@ class Execution {
 
 void execute(const Call& call) { Execution(call).run(); }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

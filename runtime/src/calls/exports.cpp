@@ -11,7 +11,7 @@
 #include "support/interrupt.hpp"
 #include "support/memory.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 void release_everything() {
@@ -105,4 +105,4 @@ KETJIT_EXPORT void ketjit_leave_callback(const Call::Run* outer, bool abandon) {
   if (abandon) abandon_sessions(*outer);
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

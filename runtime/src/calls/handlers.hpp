@@ -3,7 +3,7 @@
 
 #include "calls/call.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 void execute(const Call& call);
 
@@ -22,4 +22,4 @@ void abandon_sessions(Call::Run run);
 // Frees those that have long been unused. It is for when memory is short.
 void abandon_idle_sessions();
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

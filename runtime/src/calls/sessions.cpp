@@ -12,7 +12,7 @@
 #include "support/limits.hpp"
 #include "walk/walk.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 using Cotangents = std::vector<std::vector<double>>;
@@ -199,4 +199,4 @@ void abandon_idle_sessions() {
   for (const Call::Run run : idle) all.drop(run);
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

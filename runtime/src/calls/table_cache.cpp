@@ -9,7 +9,7 @@
 #include "support/limits.hpp"
 #include "tape/decoder.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 struct Entry {
@@ -123,4 +123,4 @@ void release_tables() {
   cache().bytes = 0;
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

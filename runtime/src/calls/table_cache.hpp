@@ -7,7 +7,7 @@
 #include "tape/circuit.hpp"
 #include "tape/settings.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 struct Decoded {
   Circuit circuit;
@@ -19,4 +19,4 @@ std::shared_ptr<const Decoded> decode_cached(const Settings& settings, const Tab
 
 void release_tables();
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

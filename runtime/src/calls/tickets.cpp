@@ -5,7 +5,7 @@
 
 #include "support/limits.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 struct Kept {
@@ -63,4 +63,4 @@ void release_tickets() {
   store().by_ticket.clear();
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -8,7 +8,7 @@
 #include "calls/table_cache.hpp"
 #include "engine/engine.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // What a state was made from.
 struct Origin {
@@ -25,4 +25,4 @@ std::optional<State> redeem_state(int64_t ticket, const Origin& expected);
 
 void release_tickets();
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

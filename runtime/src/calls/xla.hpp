@@ -3,7 +3,7 @@
 
 #include "xla/ffi/api/c_api.h"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // Frees an error of XLA's, and returns whether there was one.
 inline bool discard(const XLA_FFI_Api& api, XLA_FFI_Error* error) {
@@ -13,4 +13,4 @@ inline bool discard(const XLA_FFI_Api& api, XLA_FFI_Error* error) {
   return true;
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

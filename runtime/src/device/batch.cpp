@@ -10,7 +10,7 @@
 #include "support/interrupt.hpp"
 #include "support/limits.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 using Kind = Readout::Kind;
@@ -247,4 +247,4 @@ void DeviceBatch::run() {
   gates_ = 0;
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -14,7 +14,7 @@
 #include "walk/query.hpp"
 #include "walk/sampling.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 class DeviceBatch {
  public:
@@ -53,4 +53,4 @@ class DeviceBatch {
   int64_t gates_ = 0;
 };
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

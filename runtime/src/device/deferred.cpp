@@ -5,7 +5,7 @@
 
 #include "tape/circuit.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 constexpr int kZ = 3;
@@ -113,4 +113,4 @@ void add_conditioned(WeightedWord word, const Conditions& conditions,
   }
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -12,7 +12,7 @@
 
 #include "device/request.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // The bit that each of some wires has at the end of the branch.
 using Conditions = std::map<int, int>;
@@ -45,4 +45,4 @@ class ConditionedWires {
 void add_conditioned(WeightedWord word, const Conditions& conditions,
                      std::vector<WeightedWord>& words);
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

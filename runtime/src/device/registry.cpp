@@ -7,7 +7,7 @@
 
 #include "support/error.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 struct Message {
@@ -95,4 +95,4 @@ std::shared_ptr<const Device> find_device(int64_t number) {
   return found->second;
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

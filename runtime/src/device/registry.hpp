@@ -9,7 +9,7 @@
 
 #include "ketjit_device.h"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // An instance of a device in a shared library, whose version has been checked.
 class NativeDevice {
@@ -54,4 +54,4 @@ int64_t register_device(Device device);
 void unregister_device(int64_t number);
 std::shared_ptr<const Device> find_device(int64_t number);
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

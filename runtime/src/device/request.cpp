@@ -5,7 +5,7 @@
 #include "support/memory.hpp"
 #include "tape/circuit.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 int32_t count(const std::vector<int>& list) { return static_cast<int32_t>(list.size()); }
@@ -88,4 +88,4 @@ KetjitCircuit Request::circuit() const {
           readouts_.data(),   shots_,        seed_};
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

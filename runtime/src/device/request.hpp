@@ -7,7 +7,7 @@
 #include "engine/circuit.hpp"
 #include "ketjit_device.h"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // A branch from its start, with the values of its slots.
 struct Program {
@@ -50,4 +50,4 @@ class Request {
   std::vector<KetjitReadout> readouts_;
 };
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

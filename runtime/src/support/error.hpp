@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string_view>
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // Throws the parts, joined, and led by the site unless that is empty.
 template <typename... Parts>
@@ -27,4 +27,4 @@ template <typename... Parts>
   fail("ketjit's runtime received a malformed call: ", parts..., ".");
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

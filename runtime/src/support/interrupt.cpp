@@ -8,7 +8,7 @@
 
 #include "support/error.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 using Handler = void (*)(int);
@@ -85,4 +85,4 @@ void watch_interrupts(bool (*stops_program)()) {
 
 void interrupt_runs() { signals += 2; }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // Says that this thread now works for that run of a program. A Ctrl-C stops the runs that have
 // started by then.
@@ -19,4 +19,4 @@ void watch_interrupts(bool (*stops_program)());
 // Stops the runs that have started, whatever the program's handler.
 void interrupt_runs();
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

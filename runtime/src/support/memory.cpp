@@ -12,7 +12,7 @@
 
 #include "support/error.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 constexpr double kSmall = 48 << 20;
@@ -100,4 +100,4 @@ void require_memory(double bytes, std::string_view what) {
 
 void set_memory_reclaimer(void (*reclaim)()) { reclaimer = reclaim; }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

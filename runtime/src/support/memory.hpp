@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // The least that the machine, the process's control groups and its resource limits allow.
 double available_bytes();
@@ -18,4 +18,4 @@ void require_memory(double bytes, std::string_view what);
 // Sets what drops the caches.
 void set_memory_reclaimer(void (*reclaim)());
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // Marsaglia and Tsang's method, for shapes of at least 1.
 double Random::gamma(double shape) {
@@ -58,4 +58,4 @@ void Random::ascending(std::span<double> points) {
   for (double& point : points) point = std::min(point * scale, 1 - 0x1p-53);
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // SplitMix64. The distributions are our own, because those of <random> differ between standard
 // libraries, and a seed should not.
@@ -48,4 +48,4 @@ class Random {
   uint64_t state_;
 };
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -8,7 +8,7 @@
 #include "engine/circuit.hpp"
 #include "engine/gates.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 struct Measurement {
   int wire = 0;
@@ -63,4 +63,4 @@ inline int64_t reals_of(const Operation& operation) {
   return reals_of(kind_of(operation), operation.wires.size());
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -6,7 +6,7 @@
 #include "support/error.hpp"
 #include "support/interrupt.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 enum Opcode : int32_t {
@@ -291,4 +291,4 @@ void decode(const Table& table, int64_t first_slot, Recorder& recorder) {
 
 bool ends_in_measurement(const Table& table) { return Decoder(table, 0, nullptr).run(); }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -4,7 +4,7 @@
 #include "tape/recorder.hpp"
 #include "tape/settings.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // Gives the table's instructions to the recorder. The slots from `first_slot` on are the table's
 // real banks, in order.
@@ -13,4 +13,4 @@ void decode(const Table& table, int64_t first_slot, Recorder& recorder);
 // Whether the table ends in a measurement. It reads no bank.
 bool ends_in_measurement(const Table& table);
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

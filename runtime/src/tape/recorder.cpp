@@ -8,7 +8,7 @@
 #include "support/limits.hpp"
 #include "support/memory.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 Operation flip(int wire) {
@@ -280,4 +280,4 @@ void Recorder::drop_operations() {
   growth_ = 0;
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -9,7 +9,7 @@
 #include "tape/circuit.hpp"
 #include "tape/settings.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // A line of a call's `sites`. Finding its text takes a search, which most instructions never need.
 struct Site {
@@ -71,4 +71,4 @@ class Recorder {
   int64_t growth_ = 0;
 };
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

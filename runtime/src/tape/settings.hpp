@@ -9,7 +9,7 @@
 
 #include "engine/circuit.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 enum class Method { kAdjoint, kShift, kDifference };
 
@@ -48,4 +48,4 @@ struct Table {
   std::string_view sites;
 };
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

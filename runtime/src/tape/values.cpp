@@ -6,7 +6,7 @@
 #include "support/error.hpp"
 #include "support/limits.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 void Values::append(std::span<const BankRow> banks) {
   for (const BankRow& bank : banks) {
@@ -68,4 +68,4 @@ void check_values(const Circuit& circuit, const Values& values) {
   }
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

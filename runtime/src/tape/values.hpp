@@ -9,7 +9,7 @@
 #include "tape/circuit.hpp"
 #include "tape/settings.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // The real banks of some tables, one after another.
 class Values {
@@ -40,4 +40,4 @@ void check_norm(const Circuit::Entries& entries, const double* amplitudes);
 // Throws if a state is not normalised, or a sparse observable would need a derivative.
 void check_values(const Circuit& circuit, const Values& values);
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -11,7 +11,7 @@
 #include "support/limits.hpp"
 #include "support/random.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 class Attempts {
  public:
@@ -59,4 +59,4 @@ class Attempts {
   int64_t pool_ = 0;  // In the last pass, how many will be accepted.
 };
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

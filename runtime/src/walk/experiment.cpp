@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 using Kind = Readout::Kind;
@@ -96,4 +96,4 @@ void Reading::credit(double factor) {
   }
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

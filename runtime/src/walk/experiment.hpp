@@ -14,7 +14,7 @@
 #include "walk/query.hpp"
 #include "walk/results.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 struct Experiment {
   struct Shift {
@@ -65,4 +65,4 @@ class Reading {
   std::vector<Linear> linear_;
 };
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

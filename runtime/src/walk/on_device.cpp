@@ -4,7 +4,7 @@
 
 #include "walk/walk.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 Program Walk::program(const Visit& visit) {
   Program program;
@@ -62,4 +62,4 @@ void Walk::show(Visit& visit) {
   }
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

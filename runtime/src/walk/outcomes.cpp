@@ -5,7 +5,7 @@
 #include "support/error.hpp"
 #include "walk/walk.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 // An outcome with a smaller share of its measurement's weight is a rounding error. A state vector
@@ -180,4 +180,4 @@ void Walk::split(Visit& visit) {
   }
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -5,7 +5,7 @@
 #include "support/error.hpp"
 #include "tape/decoder.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 double* Segment::gradient(int component) {
   gradients[component].resize(values.size());
@@ -167,4 +167,4 @@ void Path::forget() {
   }
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

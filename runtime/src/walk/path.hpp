@@ -12,7 +12,7 @@
 #include "tape/values.hpp"
 #include "walk/shifts.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // The part of a branch between two measurements. Its depth is the number of those before it.
 struct Segment {
@@ -95,4 +95,4 @@ class Path {
   int64_t closed_operations_ = 0, closed_reals_ = 0;
 };
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

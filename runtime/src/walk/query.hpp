@@ -6,7 +6,7 @@
 
 #include "engine/circuit.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // Whoever answers it adds to the results: exact values, or sums over shots.
 struct Query {
@@ -39,4 +39,4 @@ inline int64_t width_of(const Readout& readout, int wires) {
 // Makes every result NaN.
 void poison(const Query& query, int wires);
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -7,7 +7,7 @@
 #include "support/interrupt.hpp"
 #include "support/memory.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 std::string why_no_derivative(const Settings& settings, const Readout& readout,
@@ -138,4 +138,4 @@ void Results::copy_to(std::span<const std::span<double>> outputs) const {
   }
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

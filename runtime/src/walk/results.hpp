@@ -10,7 +10,7 @@
 #include "tape/circuit.hpp"
 #include "tape/settings.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 class Results {
  public:
@@ -49,4 +49,4 @@ class Results {
   std::vector<const double*> cotangents_;
 };
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

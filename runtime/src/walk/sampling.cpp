@@ -8,7 +8,7 @@
 #include "engine/gates.hpp"
 #include "support/interrupt.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 using Kind = Readout::Kind;
@@ -213,4 +213,4 @@ void estimate(const Query& query, const Register& reg, State state, Random rando
   }
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

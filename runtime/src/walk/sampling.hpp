@@ -9,7 +9,7 @@
 #include "support/random.hpp"
 #include "walk/query.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // Readouts that share their samples.
 struct Basis {
@@ -43,4 +43,4 @@ void tally_constants(const Query& query);
 // Answers the query from a simulated state, which need not be normalised.
 void estimate(const Query& query, const Register& reg, State state, Random random);
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -6,7 +6,7 @@
 
 #include "support/error.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 std::vector<ShiftTerm> central_difference(double step) {
@@ -134,4 +134,4 @@ void add_depolarisation(size_t wires, double* superoperator) {
   }
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

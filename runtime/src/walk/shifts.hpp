@@ -8,7 +8,7 @@
 #include "tape/settings.hpp"
 #include "tape/values.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // A set of directions has the bits of a component, and this one for the gradient.
 inline constexpr unsigned kGradientDirection = 4;
@@ -61,4 +61,4 @@ std::vector<ShiftedRun> shifted_runs(const Knob& knob, unsigned open);
 // Adds to a channel's superoperator one that replaces any state with the fully mixed one.
 void add_depolarisation(size_t wires, double* superoperator);
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -5,7 +5,7 @@
 #include "walk/sampling.hpp"
 #include "walk/walk.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 void normalise(State& state) {
@@ -163,4 +163,4 @@ void Walk::pull(State state, int64_t depth) {
   }
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

@@ -9,7 +9,7 @@
 #include "support/interrupt.hpp"
 #include "support/memory.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 namespace {
 
 enum Stream : uint64_t { kSubset = 16, kOrder };
@@ -219,4 +219,4 @@ void Walk::bound_tape(bool between_tables) {
   }
 }
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime

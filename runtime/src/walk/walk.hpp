@@ -15,7 +15,7 @@
 #include "walk/path.hpp"
 #include "walk/results.hpp"
 
-namespace ketjit {
+namespace ketjit::runtime {
 
 // The values are those of doc/runtime.md.
 enum class Action { kDone = 0, kRun = 1, kReplay = 2 };
@@ -115,4 +115,4 @@ class Walk {
   int64_t next_memory_check_ = 0;
 };
 
-}  // namespace ketjit
+}  // namespace ketjit::runtime
