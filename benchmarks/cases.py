@@ -163,7 +163,7 @@ PROGRAMS = (
     case("progress", "a training loop with a progress bar", "progress", {"steps": 2000},
          {"steps": 20}, LOOPS, task="program"),
     case("soak", "100,000 calls, a quarter failing", "soak", {"calls": 100_000}, {"calls": 400},
-         LOOPS, task="program", once=True, limit=120),
+         LOOPS, task="program", once=True, limit=240),
 )
 # fmt: on
 

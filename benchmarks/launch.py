@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import json
 import os
 import signal
@@ -11,17 +12,19 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from results import Record
 from setups import Case, Setup
+
+Run = tuple[str, Case, Setup]  # led by the Python that runs it
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build" / "bench"
 
-# A worker enforces its case's limit on its calls. It has this long for imports and inputs too.
+# A worker enforces its case's limit on its calls. It has this long for its inputs too.
 SETUP_SECONDS = 90
 
 # Each of these peers needs other versions of some package than ketjit does.
@@ -85,36 +88,56 @@ def _running(command: list[str], **options: Any) -> Iterator[subprocess.Popen]:
         process.wait()
 
 
-def _attempt(
-    python: str, case: Case, setup: Setup, job: dict[str, Any], folder: Path
-) -> dict[str, Any]:
+def _spawn(
+    stack: contextlib.ExitStack,
+    python: str,
+    case: Case,
+    setup: Setup,
+    job: dict[str, Any],
+    folder: Path,
+) -> list[subprocess.Popen]:
+    """Starts workers, which import their libraries and then wait for their input to close."""
     cores, share = available_cores(), case.cores or 0
+    options = {
+        "env": _variables(case, setup, folder),
+        "cwd": folder,
+        "stdin": subprocess.PIPE,
+        "stdout": subprocess.PIPE,
+        "stderr": stack.enter_context((folder / "log").open("w")),
+    }
+    workers = []
+    for rank in range(case.processes):
+        own = {
+            "rank": rank,
+            "cores": cores[rank * share : (rank + 1) * share],
+            "output": str(folder / f"{rank}.json"),
+        }
+        command = [python, str(HERE / "worker.py"), json.dumps(job | own)]
+        workers.append(stack.enter_context(_running(command, **options)))
+    return workers
+
+
+def _await_imports(workers: list[Any]) -> None:
+    for worker in workers:
+        with worker.stdout:
+            worker.stdout.readline()
+
+
+def _finish(workers: list[Any], case: Case, limit: float, folder: Path) -> Record:
     with contextlib.ExitStack() as stack:
-        log = stack.enter_context((folder / "log").open("w"))
         if case.busy:
-            spin = f"import os\nos.sched_setaffinity(0, {cores[:share]})\nwhile True: pass"
-            stack.enter_context(_running([sys.executable, "-c", spin]))
-        workers = []
-        for rank in range(case.processes):
-            own = {
-                "rank": rank,
-                "cores": cores[rank * share : (rank + 1) * share],
-                "output": str(folder / f"{rank}.json"),
-            }
-            command = [python, str(HERE / "worker.py"), json.dumps(job | own)]
-            variables = _variables(case, setup, folder)
-            workers.append(
-                stack.enter_context(
-                    _running(command, env=variables, cwd=folder, stdout=log, stderr=log)
-                )
+            spin = (
+                f"import os\nos.sched_setaffinity(0, {available_cores()[: case.cores]})\nwhile 1: 0"
             )
-        deadline = time.monotonic() + job["limit"] + SETUP_SECONDS
+            stack.enter_context(_running([sys.executable, "-c", spin]))
+        for worker in workers:
+            worker.stdin.close()
         try:
-            codes = [worker.wait(max(deadline - time.monotonic(), 0)) for worker in workers]
+            codes = [worker.wait(limit + SETUP_SECONDS) for worker in workers]
         except subprocess.TimeoutExpired:
-            return {"timeout": job["limit"]}
+            return {"timeout": limit}
     if -signal.SIGALRM in codes:
-        return {"timeout": job["limit"]}
+        return {"timeout": limit}
     if any(codes):
         output = (folder / "log").read_text(errors="replace")
         (BUILD / "failure.log").write_text(output)
@@ -123,21 +146,42 @@ def _attempt(
     return json.loads((folder / "0.json").read_text())
 
 
-def measure(python: str, case: Case, setup: Setup, small: bool, patience: float) -> dict[str, Any]:
-    """The worker's record, or one that holds only `timeout`, `error` or `skipped`."""
-    needed = (case.cores or 0) * case.processes
-    if needed > len(available_cores()) or (needed and not hasattr(os, "sched_setaffinity")):
-        return {"skipped": f"needs to be pinned to {needed} cores"}
-    job = {
-        "case": case.name,
-        "setup": dataclasses.asdict(setup),
-        "size": case.size | case.small if small else case.size,
-        "steady": 0.02 if small else 0.6 * patience,
-        "limit": case.limit * patience,
-        "port": _free_port() if case.processes > 1 else None,
-    }
+def measure(runs: Sequence[Run], small: bool, patience: float) -> Iterator[Record]:
+    """A record for each run: the worker's, or one with only `timeout`, `error` or `skipped`.
+
+    Imports take longer than most measurements, so the runs import side by side. Each is then
+    measured while the others sleep.
+    """
     BUILD.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as folder:
-        for _ in range(2 if case.cached else 1):
-            record = _attempt(python, case, setup, job, Path(folder))
-    return record
+    with contextlib.ExitStack() as whole:
+        started: list[Any] = []
+        for python, case, setup in runs:
+            needed = (case.cores or 0) * case.processes
+            if needed > len(available_cores()) or (needed and not hasattr(os, "sched_setaffinity")):
+                started.append(([], None, None, None))
+                continue
+            job = {
+                "case": case.name,
+                "setup": dataclasses.asdict(setup),
+                "size": case.size | case.small if small else case.size,
+                "steady": 0.02 if small else 0.6 * patience,
+                "limit": case.limit * patience,
+                "port": _free_port() if case.processes > 1 else None,
+            }
+            folder = Path(whole.enter_context(tempfile.TemporaryDirectory()))
+            own = whole.enter_context(contextlib.ExitStack())
+            spawn = functools.partial(_spawn, own, python, case, setup, job, folder)
+            started.append((spawn(), spawn, own, folder))
+        for workers, *_ in started:
+            _await_imports(workers)
+        for (_, case, _), (workers, spawn, own, folder) in zip(runs, started):
+            if not workers:
+                yield {"skipped": "needs more cores, or a way to pin processes to them"}
+                continue
+            with own:
+                record = _finish(workers, case, case.limit * patience, folder)
+                if case.cached:
+                    workers = spawn()
+                    _await_imports(workers)
+                    record = _finish(workers, case, case.limit * patience, folder)
+            yield record

@@ -93,7 +93,7 @@ def run(options: argparse.Namespace, results: Results) -> bool:
     wide = results.machine["instruction set"] == "avx512"
     contenders = chosen(CONTENDERS, options.names)
     pythons: dict[str, str] = {}
-    finished = True
+    runs: list[launch.Run] = []
     for case in (CASES[name] for name in chosen(CASES, options.names)):
         for setup in setups_of(case, options.thorough, wide):
             who = setup.contender
@@ -107,14 +107,19 @@ def run(options: argparse.Namespace, results: Results) -> bool:
                 for package in PACKAGES.get(who, ()):
                     code = f"import importlib.metadata as m; print(m.version({package!r}))"
                     results.versions[package] = ask(pythons[who], code)
-            start = time.monotonic()
-            record = launch.measure(pythons[who], case, setup, options.small, options.patience)
+            runs.append((pythons[who], case, setup))
+    finished, start, width = True, time.monotonic(), min(results.machine["cores"], 4)
+    for first in range(0, len(runs), width):
+        group = runs[first : first + width]
+        records = launch.measure(group, options.small, options.patience)
+        for (_, case, setup), record in zip(group, records, strict=True):
+            who = setup.contender
             results.add(case, setup, record)
             finished &= not who.startswith("ketjit") or "answer" in record or "skipped" in record
             run_time, compile_time, memory = report.cells(record)
             print(
-                f"{case.name:20} {who:15} run {run_time:9} compile {compile_time:8} "
-                f"memory {memory:9} [{time.monotonic() - start:3.0f} s] {setup.label}",
+                f"[{time.monotonic() - start:4.0f} s] {case.name:20} {who:15} run {run_time:9} "
+                f"compile {compile_time:8} memory {memory:9} {setup.label}",
                 flush=True,
             )
     return finished

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
 import signal
@@ -30,21 +31,30 @@ def fingerprint(answer: Any) -> list[float]:
     return numbers
 
 
-def measure(job: dict[str, Any]) -> dict[str, Any]:
-    case, setup = CASES[job["case"]], Setup(**job["setup"])
+def load(job: dict[str, Any]) -> None:
+    """Imports the contender. Other workers may be doing so too, so nothing is timed yet."""
     if job["cores"]:
         # Libraries size their thread pools when they load.
         os.sched_setaffinity(0, job["cores"])
     import jax
 
     jax.config.update("jax_enable_x64", True)
-    if case.processes > 1:
+    importlib.import_module("contenders")
+    package = job["setup"]["contender"].removesuffix("-avx2")
+    if package in ("ketjit", "catalyst", "qsimcirq"):
+        importlib.import_module(package)
+    if (processes := CASES[job["case"]].processes) > 1:
         sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
         from two_processes import join_on_loopback
 
-        join_on_loopback(job["rank"], case.processes, job["port"])
+        join_on_loopback(job["rank"], processes, job["port"])
+
+
+def measure(job: dict[str, Any]) -> dict[str, Any]:
+    import jax
     from contenders import prepare
 
+    case, setup = CASES[job["case"]], Setup(**job["setup"])
     events: list[str] = []
     jax.monitoring.register_event_listener(lambda event, **_: events.append(event))
     if case.warm:
@@ -83,4 +93,10 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
 
 if __name__ == "__main__":
     job = json.loads(sys.argv[1])
+    # Libraries may print, so the launcher's pipe is kept apart from standard output.
+    with os.fdopen(os.dup(1), "w") as launcher:
+        os.dup2(2, 1)
+        load(job)
+        print("ready", file=launcher)
+    sys.stdin.read()
     Path(job["output"]).write_text(json.dumps(measure(job)))

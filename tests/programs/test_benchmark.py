@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -53,6 +54,7 @@ def test_answers_must_agree(bench, answer, count):
 
 def test_a_process_is_measured_or_stopped_at_its_limit(bench):
     case, setup = bench.cases.CASES["soak"], bench.cases.LOOPS
-    assert "growth" in bench.launch.measure(sys.executable, case, setup, small=True, patience=1)
-    stopped = bench.launch.measure(sys.executable, case, setup, small=True, patience=1e-5)
+    runs = [(sys.executable, case, setup), (sys.executable, replace(case, limit=1e-3), setup)]
+    finished, stopped = bench.launch.measure(runs, small=True, patience=1)
+    assert "growth" in finished
     assert list(stopped) == ["timeout"]
