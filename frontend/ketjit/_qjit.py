@@ -103,7 +103,7 @@ class QJIT:
         module = inspect.getmodule(self)
         with contextlib.suppress(AttributeError):
             if operator.attrgetter(self.__qualname__)(module) is self:  # type: ignore[attr-defined]
-                return self.__qualname__  # type: ignore[attr-defined]
+                return self.__qualname__
         return QJIT, (self.user_function, self._options, self._static.numbers, self._static.names)
 
     def _traced(self) -> Any:

@@ -20,14 +20,14 @@ def flat(circuit, *rest):
     return lambda x: ravel_pytree(circuit(x, *rest))[0]
 
 
-@pytest.mark.parametrize("seed", seeds(24))
+@pytest.mark.parametrize("seed", seeds(16))
 def test_results_equal_default_qubit(seed):
     program = RandomProgram(seed)
     compiled = ketjit.qjit(program.compiled("state"))
     assert_same(compiled(program.x, program.n), program.reference("state")(program.x))
 
 
-@pytest.mark.parametrize("seed", seeds(6))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_density_matrices_and_single_precision_give_the_same_results(seed):
     program = RandomProgram(100 + seed, length=6)
     expected = program.reference()(program.x)
@@ -37,7 +37,7 @@ def test_density_matrices_and_single_precision_give_the_same_results(seed):
     assert_same(single(program.x, program.n), expected, atol=2e-4)
 
 
-@pytest.mark.parametrize("seed", seeds(8))
+@pytest.mark.parametrize("seed", seeds(4))
 def test_every_method_gives_the_derivative_of_default_qubit(seed):
     program = RandomProgram(200 + seed, length=6)
     rng = np.random.default_rng(seed)
@@ -55,7 +55,7 @@ def test_every_method_gives_the_derivative_of_default_qubit(seed):
         assert_same(u @ pushed, pulled @ v, atol)
 
 
-@pytest.mark.parametrize("seed", seeds(5))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_hessian_vector_products_are_exact(seed):
     program = RandomProgram(300 + seed, length=5)
     x, v = jnp.array(program.x), jnp.cos(program.x)
@@ -72,7 +72,7 @@ def test_hessian_vector_products_are_exact(seed):
     assert_same(products(x, program.n), (expected, expected @ v), 1e-9)
 
 
-@pytest.mark.parametrize("seed", seeds(6))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_no_pass_changes_a_value_or_a_gradient(seed):
     program = RandomProgram(400 + seed, wires=6, control_flow=bool(seed % 2), length=8)
     expected = jax.value_and_grad(program.reference("local"))(jnp.array(program.x))

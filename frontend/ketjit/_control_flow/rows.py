@@ -17,7 +17,7 @@ from ketjit import _jaxprs
 from ketjit._staging.evaluator import Evaluator
 from ketjit._staging.nodes import Program, node_p
 
-# An axis with a constant index is taken whole if it is this short, so that its uses share one array.
+# An axis this short is taken whole despite a constant index, so that its uses share one array.
 _SHORT_AXIS = 16
 
 
@@ -122,7 +122,7 @@ class _Walks:
 def take_rows(
     program: Program, consts: Sequence[Any], trips: int
 ) -> tuple[Program, list[Any], list[Any]]:
-    """A body that also takes a row of each of some arrays, after its carry; its constants; those."""
+    """A body that takes a row of some arrays after its carry, its constants, and those arrays."""
     walks = _Walks(program, consts, trips)
     jaxpr = program.jaxpr
     if not walks.rows:

@@ -23,7 +23,7 @@ from ketjit._errors import CompileError, located, user_frame, user_site
 if TYPE_CHECKING:
     from ketjit._tracing.target import Target
 
-# The modules of `qml.RX(...)`, `adjoint` and `ctrl`. Other functions make operators for their own use.
+# The modules of `qml.RX(...)`, `adjoint` and `ctrl`. Others make operators for their own use.
 _MAKERS_OF_OPERATORS = "capture_meta", "op_math.adjoint", "op_math.controlled", "modifiers"
 _suspended = contextvars.ContextVar("suspended", default=False)
 
