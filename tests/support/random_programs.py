@@ -111,13 +111,13 @@ class RandomProgram:
                 qml.RY(0.4 + 0.5 * wire, wire)
             self._body(_Scope(flow, x, n, n, x[0], []))
             (a, b, c), (i, j, *_, k) = self._letters, self._observed
-            energy = 0.7 * a(i) @ b(j) + x[1] * c(k)
-            if returns == "energy":
-                return qml.expval(energy)
             if returns == "local":
                 return qml.expval(a(i))
             if returns == "state" and not self.measures:
                 return qml.state()
+            energy = 0.7 * a(i) @ b(j) + x[1] * c(k)
+            if returns == "energy":
+                return qml.expval(energy)
             return qml.expval(energy), qml.probs([k, i]), qml.var(b(j) + 0.5 * c(j))
 
         return qml.QNode(circuit, device, **options)
