@@ -36,7 +36,8 @@ in_python() {
 tests=tests/runtime
 if [[ $form == short ]]; then
   build short address,undefined ketjit
-  KETJIT_TEST_SEEDS=0:3 in_python short libasan.so $tests/test_{tables,walk,fuzz}.py \
+  KETJIT_TEST_SEEDS=0:3 in_python short libasan.so -n "$jobs" \
+    $tests/test_{tables,walk,fuzz}.py \
     tests/programs/test_random_programs.py::test_results_equal_default_qubit
   exit
 fi

@@ -9,9 +9,9 @@ import os
 import jax
 import numpy as np
 import pytest
-from runtime.tables import INT, Session, Table, Traced, attributes, call, reals
 
 import ketjit_runtime
+from runtime.tables import INT, Session, Table, Traced, attributes, call, reals
 
 ROUNDS = int(os.environ.get("KETJIT_FUZZ_ROUNDS", "1"))
 X = np.linspace(-1, 1, 40)
@@ -132,7 +132,9 @@ def test_mutated_shapes_and_attributes():
             case 1:
                 results[rng.integers(len(results))] = jax.ShapeDtypeStruct(shape, dtype)
             case _:
-                settings[str(rng.choice(list(settings)))] = int(rng.choice([-1, 0, 1, 2, 70, 2**40]))
+                settings[str(rng.choice(list(settings)))] = int(
+                    rng.choice([-1, 0, 1, 2, 70, 2**40])
+                )
         found[outcome(lambda: call("execute", results, *operands, **settings))] += 1  # noqa: B023
     assert found["malformed"] > 10
 
@@ -152,7 +154,9 @@ def test_calls_of_a_session_in_any_order(options):
         action, plan = 1, [measure, measure, read]
         while action != 0 or rng.random() < 0.1:
             strays = rng.random() < 0.05
-            step = rng.integers(4) if strays else rng.integers(1, 4) if action == 2 else 3 * (not plan)
+            step = (
+                rng.integers(4) if strays else rng.integers(1, 4) if action == 2 else 3 * (not plan)
+            )
             if step == 0:
                 words, *banks = (plan.pop(0) if plan else measure).operands(X)
                 words = mutate(rng, words) if rng.random() < 0.05 else words
