@@ -6,8 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).resolve().parents[2]
 ENGINE = ROOT / "runtime/src/engine"
 TESTS = ROOT / "runtime/tests/engine"
@@ -71,15 +69,30 @@ def test_every_instruction_set_agrees_with_the_reference_and_keeps_its_code_apar
         assert shared_kernel_functions(library) == []
 
 
-@pytest.mark.parametrize(
-    ("variable", "value"),
-    [("KETJIT_ISA", "sse9"), ("KETJIT_THREADS", "many"), ("KETJIT_FUSION", "2")],
-)
-def test_a_bad_setting_is_named(variable, value):
-    script = "import ketjit_runtime as r; r.instruction_set(); r.thread_count()"
-    environment = {**os.environ, variable: value}
-    done = subprocess.run(
-        [sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 1
-    assert f"{variable} is '{value}'" in done.stderr
+BAD_SETTINGS = """
+import os, ketjit, ketjit_runtime, pennylane as qml
+
+@ketjit.qjit
+@qml.qnode(qml.device("default.qubit", wires=1))
+def circuit(x):
+    qml.RX(x, 0)
+    return qml.expval(qml.Z(0))
+
+for name, value in {"KETJIT_ISA": "sse9", "KETJIT_THREADS": "many", "KETJIT_FUSION": "2"}.items():
+    os.environ[name] = value
+    print(ketjit_runtime.instruction_set(), ketjit_runtime.thread_count())
+    try:
+        circuit(0.0).block_until_ready()
+    except Exception as error:
+        print(error)
+    del os.environ[name]
+print(circuit(0.0))
+"""
+
+
+def test_a_bad_setting_is_named_and_the_process_survives():
+    output = run(sys.executable, "-c", BAD_SETTINGS)
+    for text in ("KETJIT_ISA is 'sse9'", "KETJIT_THREADS is 'many'", "KETJIT_FUSION is '2'"):
+        assert text in output
+    assert output.count("none 1") == 3
+    assert output.split()[-1] == "1.0"

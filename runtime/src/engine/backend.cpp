@@ -1,11 +1,13 @@
 #include "engine/backend.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
 
 #include "engine/engine.hpp"
+#include "engine/threads.hpp"
 
 namespace ketjit {
 
@@ -34,13 +36,26 @@ std::string variable(const char* name) {
   return value ? value : "";
 }
 
+int threads_from_environment() {
+  const std::string text = variable("KETJIT_THREADS");
+  int count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (!text.empty() && (error != std::errc{} || *end || count < 0 || count > kMaxThreads)) {
+    throw std::invalid_argument("KETJIT_THREADS is '" + text +
+                                "', but must be a number from 1 to " + std::to_string(kMaxThreads) +
+                                ", or 0 to follow the CPU affinity.");
+  }
+  return count;
+}
+
 Settings from_environment() {
   const std::string name = variable("KETJIT_ISA"), fusion = variable("KETJIT_FUSION");
   if (!fusion.empty() && fusion != "0" && fusion != "1") {
     throw std::invalid_argument("KETJIT_FUSION is '" + fusion + "', but must be 0 or 1.");
   }
   return {.instruction_set = name.empty() ? supported().front() : &find_instruction_set(name),
-          .fusion = fusion != "0"};
+          .fusion = fusion != "0",
+          .threads = threads_from_environment()};
 }
 
 Settings& current() {
@@ -70,7 +85,11 @@ void override_settings(const Settings& replacement) {
   current() = replacement;
 }
 
-const char* instruction_set() { return settings().instruction_set->name; }
+const char* instruction_set() noexcept try {
+  return settings().instruction_set->name;
+} catch (const std::exception&) {
+  return "none";
+}
 
 Layout::Layout(const Register& reg, bool batched)
     : reg(reg),

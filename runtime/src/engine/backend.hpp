@@ -94,13 +94,14 @@ struct InstructionSet {
 struct Settings {
   const InstructionSet* instruction_set;
   bool fusion = true;
+  int threads = 0;  // 0 follows the CPU affinity.
   size_t tile_bytes = size_t{1} << 17;
   size_t segment_packs = size_t{1} << 15;
   size_t checkpoint_bytes = size_t{1} << 26;
   double threaded_work = 2e4;  // Packs times steps from which threads pay.
 };
 
-// Read from the environment on first use.
+// Read from the environment on first use. Throws for as long as a variable is not valid.
 const Settings& settings();
 
 // For tests, while no plan or state exists.

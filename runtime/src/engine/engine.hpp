@@ -99,9 +99,10 @@ void evaluate(const Plan& plan, const Job& job);
 // The most bytes that such a simulation holds at once, to check before allocating.
 double bytes_needed(const Register& reg, int order, bool pull);
 
-const char* instruction_set();
-int thread_count();
-void set_thread_count(int count);  // 0 follows the CPU affinity.
+// If one of the environment's settings is not valid these give "none" and 1, and simulations throw.
+const char* instruction_set() noexcept;
+int thread_count() noexcept;
+void set_thread_count(int count) noexcept;  // 0 follows the CPU affinity.
 
 // Frees cached plans and idle buffers.
 void release_caches();

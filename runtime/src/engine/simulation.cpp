@@ -129,9 +129,11 @@ void Simulation::start_run() {
 void Simulation::find_stops() {
   const Layout& layout = schedule_.layout;
   const auto unitary = [&](const Suspect& suspect) {
-    return std::all_of(
-        slots_.values.begin(), slots_.values.begin() + layout.elements,
-        [&](const double* row) { return is_unitary(suspect, row, layout.reg.single); });
+    const int64_t reals = int64_t{2} << suspect.bits * (suspect.diagonal ? 1 : 2);
+    const int rows = any_marked(slots_.varying, suspect.slot, reals) ? layout.elements : 1;
+    return std::all_of(slots_.values.begin(), slots_.values.begin() + rows, [&](const double* row) {
+      return is_unitary(suspect, row, layout.reg.single);
+    });
   };
   for (size_t p = first_wanted_pass_; p < schedule_.passes.size(); ++p) {
     const Pass& pass = schedule_.passes[p];

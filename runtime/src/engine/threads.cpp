@@ -5,19 +5,15 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <condition_variable>
-#include <cstdlib>
 #include <exception>
 #include <fstream>
 #include <mutex>
-#include <stdexcept>
-#include <string>
-#include <system_error>
 #include <thread>
 
+#include "engine/backend.hpp"
 #include "engine/engine.hpp"
 
 namespace ketjit {
@@ -26,26 +22,12 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-constexpr int kMaxThreads = 1024;
 constexpr auto kPollPeriod = 50ms;
 // A caller waits this long for its helpers' last tasks before it sleeps: about one wake-up's cost.
 constexpr auto kPatience = 100us;
 
 std::atomic<void (*)()> interrupt_check{nullptr};
 std::atomic<int> chosen_threads{-1};
-
-int threads_from_environment() {
-  const char* value = std::getenv("KETJIT_THREADS");
-  const std::string text = value ? value : "";
-  int count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (!text.empty() && (error != std::errc{} || *end || count < 0 || count > kMaxThreads)) {
-    throw std::invalid_argument("KETJIT_THREADS is '" + text +
-                                "', but must be a number from 1 to " + std::to_string(kMaxThreads) +
-                                ", or 0 to follow the CPU affinity.");
-  }
-  return count;
-}
 
 // A container may be shown many more cores than it has time on.
 int container_cores() {
@@ -195,19 +177,14 @@ void poll() {
   check();
 }
 
-int thread_count() {
-  int count = chosen_threads;
-  if (count < 0) chosen_threads = count = threads_from_environment();
+int thread_count() noexcept try {
+  const int chosen = chosen_threads, count = chosen < 0 ? settings().threads : chosen;
   return count ? count : available_cores();
+} catch (const std::exception&) {
+  return 1;
 }
 
-void set_thread_count(int count) {
-  if (count < 0 || count > kMaxThreads) {
-    throw std::invalid_argument("The number of threads is " + std::to_string(count) +
-                                ", but must be from 0 to " + std::to_string(kMaxThreads) + ".");
-  }
-  chosen_threads = count;
-}
+void set_thread_count(int count) noexcept { chosen_threads = std::clamp(count, 0, kMaxThreads); }
 
 void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 

@@ -5,6 +5,8 @@
 
 namespace ketjit {
 
+constexpr int kMaxThreads = 4096;
+
 // Sums are taken over at most this many chunks, whose bounds do not depend on the number of
 // threads, and added in order. So results are the same on any number of threads.
 constexpr size_t kMaxChunks = 64;

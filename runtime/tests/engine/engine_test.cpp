@@ -237,7 +237,9 @@ Settings cramped(const InstructionSet* set) {
 
 void check_random_circuit(unsigned seed, const std::vector<const InstructionSet*>& sets) {
   const bool mixed = seed % 4 == 3;
-  const Register reg{.wires = 1 + int(seed / 4 % (mixed ? 6 : 12)), .mixed = mixed};
+  // A few are large enough for several tiles and full tables under the usual limits.
+  const int wires = seed % 53 == 52 ? (mixed ? 7 : 15) : 1 + int(seed / 4 % (mixed ? 6 : 12));
+  const Register reg{.wires = wires, .mixed = mixed};
   context = "seed " + std::to_string(seed);
   const Case one(seed, reg);
   if (index_bits(reg) <= 6) one.check_reference_by_differences();
