@@ -70,6 +70,13 @@ def retype(tracer: Any, cls: Any) -> Any:
     return cls(tracer._trace, tracer.aval, tracer.val, tracer._line_info, tracer.parent)
 
 
+def before_casts(value: Any) -> Any:
+    """The value in tracing of which this one is a copy with another dtype."""
+    while (eqn := getattr(value, "parent", None)) and eqn.primitive.name == "convert_element_type":
+        (value,) = eqn.in_tracers
+    return value
+
+
 def upstream_params(value: Any, primitive: Any) -> Iterator[dict[str, Any]]:
     """The parameters of each equation of this primitive on which a value in tracing depends."""
     pending, seen = [value], set()

@@ -190,11 +190,20 @@ def _advice() -> Iterator[None]:
             "run time. Use ketjit.cond or ketjit.while_loop, or compile with qjit(autograph=True)."
         )
         raise CompileError(located(message, traceback_site(error))) from error
-    except jax.errors.TracerIntegerConversionError as error:
+    except jax.errors.NonConcreteBooleanIndexError as error:
         message = (
-            "Python needs an integer here that is known only at run time. For a loop, use "
-            "ketjit.for_loop or qjit(autograph=True); to index a list or a NumPy array, make it a "
-            "JAX array; or name the argument in static_argnums."
+            "an array is indexed by a traced bool, which JAX takes as a mask. For a measured bit, "
+            "write bit.astype(int); for a mask, use jnp.where."
+        )
+        raise CompileError(located(message, traceback_site(error))) from error
+    except (
+        jax.errors.TracerIntegerConversionError,
+        jax.errors.TracerArrayConversionError,
+    ) as error:
+        message = (
+            "Python or NumPy needs a value here that is known only at run time. For a loop, use  "
+            "ketjit.for_loop or qjit(autograph=True); in place of a list or NumPy, use  "
+            "jax.numpy; or name the argument in static_argnums."
         )
         raise CompileError(located(message, traceback_site(error))) from error
 

@@ -108,6 +108,10 @@ def test_a_loop_too_long_to_tabulate_runs_step_by_step():
     assert "scf.while" in compiled.mlir
 
 
+def test_a_loop_over_an_empty_array():
+    assert qjit(lambda w: for_loop(0, len(w), 1)(lambda i, a: a + w[i])(2.0))(np.zeros(0)) == 2
+
+
 def test_a_carry_takes_the_type_that_its_body_needs():
     assert_same(qjit(lambda x: for_loop(0, 3, 1)(lambda i, a: a / 2 + x)(1))(0.25), 0.5625)
 
@@ -273,6 +277,8 @@ def test_prints_inside_a_circuit_come_once_and_in_order(capfd):
         (lambda x: while_loop(lambda: ketjit.measure(0))(lambda: qml.H(0))(), "condition"),
         (lambda x: qml.X(5), "PauliX acts on wire 5, but the device has wires 0 to 2"),
         (lambda x: qml.X(x), "must be one integer"),
+        (lambda x: np.ones(2)[x.astype(int)], "jax.numpy"),
+        (lambda x: jnp.ones(2)[ketjit.measure(0)], r"astype\(int\)"),
         (lambda x: qml.BitFlip(x, 0), "default.mixed"),
     ],
 )

@@ -180,6 +180,7 @@ def test_classical_values_beside_measurements():
     [
         (lambda: None, None, "returns no measurement"),
         (lambda: 1.0, None, "returns no measurement"),
+        (lambda: [qml.probs(), qml.X(0)][0], None, "PauliX comes after a measurement"),
         (qml.sample, None, "needs shots"),
         (qml.state, 10, "takes no shots"),
         (lambda: qml.classical_shadow([0]), 10, "ClassicalShadow cannot be compiled"),

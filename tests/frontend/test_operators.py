@@ -279,6 +279,29 @@ def test_operator_under_adjoint_and_ctrl(name):
     assert_compiles_faithfully(circuit, *params)
 
 
+@pytest.mark.parametrize(
+    ("prepare", "good", "bad", "message"),
+    [
+        (qml.StatePrep, [0, 1.0, 0, 0], [0, 1.0, 1, 0], "normalised"),
+        (qml.BasisState, [0, 1.0], [0.5, 1], "0 or 1"),
+        (qml.BasisEmbedding, [0, 1], [0, 2], "0 or 1"),
+    ],
+)
+@pytest.mark.parametrize("used", [False, True])
+def test_a_bad_input_state_is_a_fault(prepare, good, bad, message, used):
+    @ketjit.qjit
+    @qnode(2)
+    def circuit(state):
+        if used:
+            qml.Z(0)
+        prepare(state, [0, 1])
+        return qml.probs()
+
+    with pytest.raises(RuntimeError, match=rf"test_operators.py:\d+: .*{message}"):
+        circuit(np.array(bad))
+    assert_same(circuit(np.array(good)), np.eye(4)[1])
+
+
 def test_traced_exponent_of_a_gate():
     @qnode(2)
     def circuit(z):

@@ -87,7 +87,11 @@ def debug_assert(condition: Any, error: str) -> None:
     """
     if not isinstance(error, str):
         raise TypeError(f"debug_assert: the message must be a str, not {type(error).__name__}.")
-    message = located(error)
+    check_at(condition, located(error))
+
+
+def check_at(condition: Any, message: str) -> None:
+    """`debug_assert`, for a message that starts with its line already."""
 
     def fail() -> None:
         raise RuntimeError(message)

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 
+from ketjit._callbacks.effects import check_at
 from ketjit._errors import CompileError, located
 from ketjit._staging.nodes import Form, Node, Outcome, Repeat, Stretch, Table
 from ketjit._tracing.target import Target
@@ -92,6 +93,10 @@ class Builder:
 
     def error(self, message: str) -> CompileError:
         return CompileError(located(message, self.site))
+
+    def require(self, condition: Any, message: str) -> None:
+        """Checks a traced condition at run time."""
+        check_at(condition, located(message, self.site))
 
     def add(self, item: Instruction) -> None:
         self._items.append(item)

@@ -11,7 +11,6 @@ import numpy as np
 import pennylane as qml
 import scipy.linalg
 
-from ketjit._callbacks import debug_assert
 from ketjit._tracing.builder import Builder, as_array, is_traced
 
 _MOST_CHANNEL_WIRES = 5
@@ -66,7 +65,9 @@ def pauli_rotations(op: Any, builder: Builder) -> list[Any] | None:
         elif builder.target.exact and len(op.wires) <= _MOST_WIRES_FOR_ANY_COEFFICIENT:
             return None
         else:
-            debug_assert(jnp.abs(angle.imag) < 1e-12, "the exponent of qml.exp must be imaginary")
+            builder.require(
+                ~(abs(angle.imag) > 1e-12), "the exponent of qml.exp must be imaginary."
+            )
     return [
         qml.PauliRot(angle.real, "".join(word.values()), list(word))
         if word

@@ -14,6 +14,7 @@ import numpy as np
 import pennylane as qml
 import scipy.sparse
 
+from ketjit import _jax
 from ketjit._staging.nodes import Outcome
 from ketjit._tracing import matrices
 from ketjit._tracing.builder import Builder, Facts, Marker, as_array, is_traced
@@ -29,6 +30,7 @@ _IN_TABLE = {
 }
 _DEEPEST = 150  # Decompositions that go on for longer go round in a circle.
 _MOST_DENSE_WIRES = 12
+_NORM_TOLERANCE = 1e-4  # As in the runtime.
 _NEEDS_A_VALUE = (
     jax.errors.ConcretizationTypeError,
     jax.errors.TracerArrayConversionError,
@@ -189,6 +191,9 @@ def _diagonal(op: Any, builder: Builder, mods: Modifiers) -> None:
 
 @_add_other.register(qml.BasisState)
 def _basis_state(op: Any, builder: Builder, mods: Modifiers) -> None:
+    given = _jax.before_casts(op.data[0])  # PennyLane has cut off any fractions.
+    if is_traced(given) and given.dtype.kind == "f":
+        builder.require(given == jnp.round(given), "each digit of BasisState must be 0 or 1.")
     gate(builder, mods, "BasisState", op.wires, digits=builder.integers(builder.row(op.data[0], 1)))
 
 
@@ -198,6 +203,9 @@ def _state_preparation(op: Any, builder: Builder, mods: Modifiers) -> None:
     if not mods and builder.are_fresh(op.wires):
         gate(builder, mods, "StatePrep", op.wires, (builder.complex(state),))
     else:
+        if is_traced(state):
+            error = jnp.abs(jnp.linalg.norm(state) - 1)
+            builder.require(~(error > _NORM_TOLERANCE), "StatePrep needs a normalised state.")
         # On wires that may be in use, it is the unitary that PennyLane defines.
         add(qml.MottonenStatePreparation(state, op.wires), builder, mods)
 

@@ -124,6 +124,7 @@ def _trace(
         message = f"the QNode {_name(qnode)} returns the operator {stray[0].name}. Measure it."
         raise CompileError(located(message, site))
 
+    _check_order(queue, [leaves[k] for k in measured])
     sites = {id(op): info["site"] for op, info in queue.items()}
     one_branch = qnode.execute_kwargs.get("mcm_method") == "single-branch-statistics"
     settings = _settings(qnode, target, bool(transforms), site)
@@ -164,6 +165,16 @@ def _with_hashable_integers(tree: Any) -> Any:
     return jax.tree.map(
         lambda x: x.copy() if needs_copy(x) else x, tree, is_leaf=_is_pennylane_object
     )
+
+
+def _check_order(queue: Queue, returned: list[Any]) -> None:
+    ids, seen = set(map(id, returned)), False
+    for op, info in queue.items():
+        seen = seen or id(op) in ids
+        # `return qml.expval(...), measure(0)` has no order that could mislead.
+        if seen and not _is_measurement(op) and op.name != "measure":
+            message = f"{op.name} comes after a measurement that the QNode returns. Move it up."
+            raise CompileError(located(message, info["site"]))
 
 
 def _is_measurement(leaf: Any) -> bool:
