@@ -9,6 +9,7 @@ import ctypes
 import functools
 import signal
 import threading
+import time
 from collections.abc import Iterator
 
 from ketjit_runtime._library import library
@@ -32,7 +33,30 @@ def _stop_runs() -> None:
     # JAX waits for the same effects afterwards, and reports their failures.
     with contextlib.suppress(Exception):
         jax.effects_barrier()
-    library().ketjit_interrupt_runs()
+    daemons = [t for t in threading.enumerate() if t.daemon and _is_pythons(t)]
+    if not (daemons and _is_busy()):
+        library().ketjit_interrupt_runs()
+        return
+    # A thread that returns from JAX once the interpreter is being torn down aborts the process.
+    threading.excepthook = lambda _: None
+    deadline = time.monotonic() + 2
+    while any(thread.is_alive() for thread in daemons) and time.monotonic() < deadline:
+        library().ketjit_interrupt_runs()
+        time.sleep(0.001)
+
+
+def _is_busy() -> bool:
+    """A program goes in and out of the runtime, so one look is too few."""
+    for _ in range(20):
+        if library().ketjit_is_busy():
+            return True
+        time.sleep(0.001)
+    return False
+
+
+def _is_pythons(thread: threading.Thread) -> bool:
+    """Whether Python started the thread."""
+    return type(thread).__name__ != "_DummyThread"
 
 
 @contextlib.contextmanager
@@ -47,7 +71,7 @@ def callback_scope() -> Iterator[None]:
     try:
         yield
     except BaseException:
-        failed = type(threading.current_thread()).__name__ != "_DummyThread"
+        failed = _is_pythons(threading.current_thread())
         raise
     finally:
         library().ketjit_leave_callback(run, failed)

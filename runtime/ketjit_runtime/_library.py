@@ -19,6 +19,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ketjit_release_caches": (None,),
     "ketjit_available_bytes": (c_double,),
     "ketjit_watch_interrupts": (None, c_void_p, c_void_p),
+    "ketjit_is_busy": (c_bool,),
     "ketjit_interrupt_runs": (None,),
     "ketjit_enter_callback": (None, c_void_p),
     "ketjit_leave_callback": (None, c_void_p, c_bool),

@@ -1,4 +1,5 @@
 // The library's symbols: XLA's handlers, and what the Python loader calls.
+#include <atomic>
 #include <exception>
 #include <new>
 #include <utility>
@@ -33,6 +34,13 @@ void release_everything() {
 constexpr Call::Run kNoRun{0, -1};
 thread_local Call::Run last_run = kNoRun;
 
+std::atomic<int> calls_in_progress{0};
+
+struct InProgress {
+  InProgress() { ++calls_in_progress; }
+  ~InProgress() { --calls_in_progress; }
+};
+
 XLA_FFI_Error* report(XLA_FFI_CallFrame* frame, Call::Run run, XLA_FFI_Error_Code code,
                       const char* message) {
   abandon_sessions(run);
@@ -50,6 +58,7 @@ XLA_FFI_Error* handle(XLA_FFI_CallFrame* frame, void (*body)(const Call&)) {
     metadata.state_type_id = XLA_FFI_UNKNOWN_TYPE_ID;
     return nullptr;
   }
+  const InProgress counted;
   const Call call(frame);
   Call::Run run = kNoRun;
   try {
@@ -87,6 +96,7 @@ KETJIT_EXPORT int64_t ketjit_live_sessions() { return live_sessions(); }
 KETJIT_EXPORT void ketjit_release_caches() { release_everything(); }
 KETJIT_EXPORT double ketjit_available_bytes() { return available_bytes(); }
 
+KETJIT_EXPORT bool ketjit_is_busy() { return calls_in_progress > 0; }
 KETJIT_EXPORT void ketjit_interrupt_runs() { interrupt_runs(); }
 
 // The first returns Python's handler of SIGINT, and the second is its default one.
