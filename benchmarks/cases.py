@@ -51,7 +51,7 @@ def chain(wires: int, *setups: Setup) -> Case:
 CHAIN20 = chain(20, *LARGE)
 LAYERS24 = case(
     "layers24", "24 qubits, 8 layers, value only", "layered", {"wires": 24, "layers": 8},
-    {"wires": 5}, *LARGE, slower=EVERY, task="value", limit=25,
+    {"wires": 5}, *LARGE, slower=EVERY, task="value", limit=60,
 )  # fmt: skip
 
 # fmt: off

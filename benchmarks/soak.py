@@ -59,6 +59,17 @@ def called_back(angle: Any) -> Any:
     return ketjit.pure_callback(root, float)(angle)
 
 
+@ketjit.qjit
+@qml.qnode(DEVICE)
+def checked(angle: Any, allowed: Any) -> Any:
+    """Fails in a callback while its circuit is open."""
+    qml.RY(angle, 0)
+    bit = ketjit.measure(0)
+    ketjit.debug_assert(bit | allowed, "this outcome is forbidden")
+    ketjit.cond(bit)(lambda: qml.X(1))()
+    return qml.expval(qml.Z(1))
+
+
 def _calls() -> list[tuple[Callable, tuple, Any, tuple, str]]:
     """Each function, good arguments with their result, and bad ones with a word of their error."""
     return [
@@ -66,6 +77,7 @@ def _calls() -> list[tuple[Callable, tuple, Any, tuple, str]]:
         (postselected, (0.4,), -1, (0.0,), "postselect"),
         (sampled, (jnp.array([0.0, 1]),), 1, (jnp.array([1.0, 1]),), "norm"),
         (called_back, (4.0,), 2, (-1.0,), "negative"),
+        (checked, (0.4, True), np.cos(0.4), (0.4, False), "forbidden"),
     ]
 
 

@@ -154,7 +154,7 @@ _ROWS = [
     _rotation("CPhaseShift10", np.diag([0, 0, 1, 0])),
     _rotation("IsingXX", -np.kron(_X, _X) / 2),
     _rotation("IsingYY", -np.kron(_Y, _Y) / 2),
-    _rotation("IsingZZ", -np.kron(_Z, _Z) / 2),
+    _rotation("IsingZZ", np.kron(_Z, _Z) / -2),
     _rotation("IsingXY", _HOP / 2),
     _rotation("FermionicSWAP", (np.eye(4) - _SWAP) / 2 + np.kron(_ONE, _ONE)),
     _rotation("SingleExcitation", _excitation(2, 0b01, 0b10, 0)),
