@@ -11,13 +11,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
+import soak as soaking
 import workloads
 from contenders import Program, compiler_language, qnode_of
 from jax.sharding import NamedSharding, PartitionSpec
 from setups import Setup
 
 import ketjit
-import soak as soaking
 from ketjit import multiobjective as mo
 
 LOOPS = compiler_language(ketjit, loops=True)
