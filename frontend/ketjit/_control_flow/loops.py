@@ -130,7 +130,8 @@ def _compile_for(body: Function, carry: Any, bounds: Sequence[Any], progress: bo
         trips = jnp.where(step == 0, 0, -((lower - upper) // step))
     else:
         trips = len(range(lower, upper, step))
-        if not trips:  # The body may not even make sense, as when it indexes an empty array.
+        # The body may not even make sense, as when it indexes an empty array.
+        if not trips and not progress:
             return _pack(carry)
 
     plain = not (is_traced(lower) or is_traced(step)) and (lower, step) == (0, 1)
