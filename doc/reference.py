@@ -41,7 +41,9 @@ def _entry(name: str, item: Any, signature: str) -> Iterator[str]:
     yield f"### `{name}{signature}`"
     yield summary.strip()
     if arguments:
-        yield re.sub(r"(?m)^([\w*]+):", r"- `\1`:", textwrap.dedent(arguments)).replace("    ", "  ")
+        yield re.sub(r"(?m)^([\w*]+):", r"- `\1`:", textwrap.dedent(arguments)).replace(
+            "    ", "  "
+        )
 
 
 def _module(module: ModuleType) -> Iterator[str]:
