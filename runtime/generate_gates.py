@@ -46,7 +46,9 @@ ROWS = ",\n".join(map(row, GATES.values()))
 Path(sys.argv[1]).write_text(f"""#include "engine/gates.hpp"
 namespace ketjit {{
 std::span<const GateInfo> gate_table() {{
-  static const std::span<const GateInfo> rows = *new std::vector<GateInfo>{{\n{ROWS}}};
+  // Never freed, since calls may outlive exit. The pointer stays, so that no sanitizer sees a leak.
+  static const auto* const volatile owner = new std::vector<GateInfo>{{\n{ROWS}}};
+  static const std::span<const GateInfo> rows = *owner;
   return rows;
 }}
 int32_t table_stamp() {{ return {TABLE_STAMP}; }}
