@@ -11,7 +11,6 @@ from types import ModuleType
 from typing import Any
 
 import ketjit
-import ketjit.multiobjective
 from ketjit_mlir.gates import GATES, GateInfo, Kind
 
 _NOTICE = "<!-- `make reference` writes this page. -->"
@@ -62,7 +61,7 @@ def _module(module: ModuleType) -> Iterator[str]:
 
 
 def api() -> str:
-    modules = ketjit, ketjit.debug, ketjit.passes, ketjit.multiobjective
+    modules = ketjit, ketjit.debug, ketjit.multiobjective, ketjit.passes, ketjit.runtime
     parts = ["# API reference", _NOTICE, *(part for module in modules for part in _module(module))]
     return "\n\n".join(filter(None, parts)) + "\n"
 

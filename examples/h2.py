@@ -10,7 +10,6 @@ import numpy as np
 import pennylane as qml
 
 import ketjit
-import ketjit_runtime
 
 BOND = 1.3228  # bohr
 
@@ -34,7 +33,7 @@ def main(steps: int = 40) -> float:
     value_and_grad = ketjit.qjit(ketjit.value_and_grad(energy))
     params = {"double": jnp.zeros(()), "singles": jnp.array([0.3, -0.2])}
 
-    print(f"H2 in STO-3G, {BOND} bohr apart, on {ketjit_runtime.instruction_set()} kernels")
+    print(f"H2 in STO-3G, {BOND} bohr apart, on {ketjit.runtime.instruction_set()} kernels")
     for step in range(steps + 1):
         value, gradient = value_and_grad(params)
         params = jax.tree.map(lambda p, g: p - 0.8 * g, params, gradient)

@@ -1,6 +1,6 @@
 """A just-in-time compiler for programs that mix PennyLane circuits with JAX code."""
 
-from ketjit import _context, _jax, _pennylane, debug, passes
+from ketjit import _context, _jax, _pennylane, debug, multiobjective, passes, runtime
 from ketjit._about import about
 from ketjit._autograph import autograph_source, disable_autograph, run_autograph
 from ketjit._callbacks import accelerate, debug_assert, pure_callback
@@ -39,10 +39,12 @@ __all__ = [
     "jacobian",
     "jvp",
     "measure",
+    "multiobjective",
     "passes",
     "pure_callback",
     "qjit",
     "run_autograph",
+    "runtime",
     "switch",
     "value_and_grad",
     "vjp",

@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import jax
-from jax._src import api_util, config, core, effects, linear_util, source_info_util
+from jax._src import api_util, array, config, core, effects, linear_util, source_info_util
 from jax._src.interpreters import ad, mlir, partial_eval
 from jax._src.lib import xla_client
 from jaxlib.mlir import ir
 
 Tracer: Any = partial_eval.DynamicJaxprTracer
+Array = array.ArrayImpl
 NamedAxisEffect = core.NamedAxisEffect
 convert_constvars_jaxpr = partial_eval.convert_constvars_jaxpr
 fallback_linearize_rule = ad.fallback_linearize_rule

@@ -27,10 +27,11 @@ from ketjit._tracing.queue import Queue
 from ketjit._wrappers import Function, require_callable, wraps
 
 _XLA_STATUS = re.compile("INVALID_ARGUMENT: |INTERNAL: |RESOURCE_EXHAUSTED: |UNKNOWN: ")
+_flatten = jax.tree_util.default_registry.flatten
 
 
 class QJIT:
-    """A compiled function. It compiles once for each set of shapes, dtypes and static values."""
+    """What `qjit` returns. It compiles once for each set of shapes, dtypes and static values."""
 
     def __init__(
         self,
@@ -68,8 +69,12 @@ class QJIT:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
+            result = host.call(self._jitted, args, kwargs)
             # Waiting makes a fault at run time an exception of this call, and not of a later line.
-            return jax.block_until_ready(host.call(self._jitted, args, kwargs))
+            for leaf in _flatten(result)[0]:
+                if type(leaf) is _jax.Array:
+                    leaf.block_until_ready()
+            return result
         except (TypeError, ValueError, jax.errors.JaxRuntimeError) as error:
             if not _XLA_STATUS.match(str(error)):
                 self._static.explain(args, kwargs)
@@ -201,8 +206,8 @@ def _advice() -> Iterator[None]:
         jax.errors.TracerArrayConversionError,
     ) as error:
         message = (
-            "Python or NumPy needs a value here that is known only at run time. For a loop, use  "
-            "ketjit.for_loop or qjit(autograph=True); in place of a list or NumPy, use  "
+            "Python or NumPy needs a value here that is known only at run time. For a loop, use "
+            "ketjit.for_loop or qjit(autograph=True); in place of a list or NumPy, use "
             "jax.numpy; or name the argument in static_argnums."
         )
         raise CompileError(located(message, traceback_site(error))) from error
@@ -230,8 +235,7 @@ def qjit(
 
     Args:
         fn: the function. Without it, `qjit` returns a decorator. If all its parameters are
-        annotated
-            with a type or a `jax.ShapeDtypeStruct`, it compiles at once.
+            annotated with a type or a `jax.ShapeDtypeStruct`, it compiles at once.
         autograph: whether Python's own `if`, `for` and `while` may depend on traced values.
         autograph_include: the installed modules whose functions AutoGraph converts as well.
         static_argnums: the positions of arguments that are constants of each compilation.

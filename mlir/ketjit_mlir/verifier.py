@@ -12,7 +12,7 @@ from ketjit_mlir import circuits
 from ketjit_mlir.dialects import base
 from ketjit_mlir.dialects.base import read, require
 from ketjit_mlir.dialects.calls import Call
-from ketjit_mlir.dialects.quantum import SPAN_ENDS, Bind, Instruction, Measure
+from ketjit_mlir.dialects.quantum import SPAN_ENDS, Bind, EndIf, Instruction, Measure
 from ketjit_mlir.dialects.readouts import Readout
 from ketjit_mlir.dialects.scope import Device, Scope
 from ketjit_mlir.errors import IRError
@@ -110,7 +110,7 @@ class _Walk:
             given = list(terminator.operands)[terminator.name == "scf.condition" :]
             require(given[:1] == [state], "must pass on the latest state first")
             require(all(value.type != state_type for value in given[1:]), "takes one state")
-            require(not self.spans, "comes inside an adjoint or a control that has not ended")
+            require(not self.spans, "comes inside an adjoint, control or if that has not ended")
 
     def step(self, op: ir.Operation, state: ir.Value) -> None:
         if not base.is_ours(op.name):
@@ -137,7 +137,7 @@ class _Walk:
             require(self.spans and self.spans.pop() is type(item), "ends nothing that has begun")
         elif isinstance(item, Measure):
             require(not self.in_table, "is in an 'scf.for'")
-            require(not (self.spans or self.in_span), "is inside an adjoint or a control")
+            require(not (self.spans or self.in_span), "is inside an adjoint, control or if")
             self.scope = None
         elif isinstance(item, Readout):
             require(self.outermost and not self.spans, "must be at the end of the circuit")
@@ -145,6 +145,7 @@ class _Walk:
 
     def bind(self, op: ir.Operation, bind: Bind) -> None:
         require(not self.in_table, "is in an 'scf.for'")
+        require(EndIf not in self.spans, "comes inside a 'quantum.begin_if'")
         types = [value.type for value in list(op.operands)[1:]]
         valid = types and all(base.is_bank(t) and t.shape[0] == 1 for t in types)
         require(valid, "needs banks of the type tensor<1xNxf64> or tensor<1xNxi64>")

@@ -21,7 +21,7 @@ __all__ = [
     "thread_count",
 ]
 
-_CALLS = ("execute", "open", "record", "advance", "gradient", "outcome", "close", "draw")
+_CALLS = ("execute", "open", "record", "advance", "gradient", "outcome", "close", "draw", "clock")
 _lock = threading.Lock()
 _registered = False
 

@@ -1,5 +1,8 @@
 """`for_loop(progress=True)` shows a bar, and computes what it does without one."""
 
+import re
+import time
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -36,6 +39,12 @@ def test_a_derivative_shows_one_bar(static, capsys):
     total = sum(range(3, 2001, 2))
     assert gradient(1e-6, 2001) == pytest.approx(total * np.cos(1e-6 * total))
     assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_a_slow_loop_reports_on_its_way(capsys):
+    wait = ketjit.debug.callback(lambda i: time.sleep(0.3))
+    ketjit.qjit(lambda: ketjit.for_loop(0, 4, 1, progress=True)(wait)())()
+    assert re.search(" [123]/4 ", capsys.readouterr().err)
 
 
 def test_a_plain_loop_shows_a_bar(capsys):

@@ -32,6 +32,7 @@ VALID = re.sub(r"//.*\n", "", (Path(__file__).parent / "passes" / "lower.mlir").
         ('"quantum.gate"(%3)', '"quantum.gait"(%3)', "no op 'quantum.gait'"),
         ("scf.yield %4", "scf.yield %3", "latest state"),
         ('"quantum.probs"(%5) {wires = [1]}', '"quantum.begin_adjoint"(%5)', "has not ended"),
+        ('"quantum.probs"(%5) {wires = [1]}', '"quantum.end_if"(%5)', "nothing that has begun"),
         ('"quantum.probs"(%5)', '"quantum.sample"(%5)', "needs shots"),
         ("(%5) {wires = [1]}", "(%5) {wires = [0, 1]}", "readout of 4 reals"),
         ("{banks = 2}", "{banks = 3}", "miscounts"),

@@ -165,9 +165,9 @@ class Session(Table):
             **attributes(wires, tangents, cotangents, options),
         )
 
-    def flush(self):
+    def flush(self, measures=0):
         operands = self.operands(self.x, self.tangents)
-        options = {"sites": "train.py:31", "banks": 3, "active": (1, 0)}
+        options = {"sites": "train.py:31", "banks": 3, "active": (1, 0), "measures": measures}
         _, bit = call("record", [INT, INT], self.handle, *operands, **options)
         self.records += 1
         self.clear()
@@ -175,7 +175,7 @@ class Session(Table):
 
     def measure(self, wire, reset=False, postselect=-1):
         self.emit(8, *self._integer(wire), int(reset), postselect)
-        return self.flush()
+        return self.flush(measures=1)
 
     def replay(self):
         size = len(self.x)

@@ -158,9 +158,11 @@ def test_calls_of_a_session_in_any_order(options):
                 rng.integers(4) if strays else rng.integers(1, 4) if action == 2 else 3 * (not plan)
             )
             if step == 0:
-                words, *banks = (plan.pop(0) if plan else measure).operands(X)
+                table = plan.pop(0) if plan else measure
+                words, *banks = table.operands(X)
+                measures = int((table is measure) != (rng.random() < 0.02))
                 words = mutate(rng, words) if rng.random() < 0.05 else words
-                call("record", [INT, INT], handle, words, *banks, **record)
+                call("record", [INT, INT], handle, words, *banks, measures=measures, **record)
             elif step == 1:
                 call("gradient", [reals(50)], handle, rng.integers(-2, 75), component=0)
             elif step == 2:

@@ -13,6 +13,7 @@ import pennylane as qml
 
 from ketjit import _jax, _jaxprs, _loops
 from ketjit._control_flow.bodies import Body, queue_step, trace_body
+from ketjit._control_flow.inlining import inline
 from ketjit._control_flow.loops import predicate
 from ketjit._control_flow.measure import as_bit
 from ketjit._errors import CompileError, located
@@ -114,15 +115,19 @@ def _choose(
         # Shards that take different branches cannot meet inside them.
         return call_per_shard(lambda: _choose(name, open_branches, last, args, kwargs))
 
-    number = jnp.int32(len(open_branches))
-    for k, (holds, _) in reversed(list(enumerate(open_branches))):
-        number = jax.lax.select(holds, jnp.int32(k), number)
+    predicates = [holds for holds, _ in open_branches]
     functions = [*(fn for _, fn in open_branches), last or (lambda *args, **kwargs: None)]
     bodies = [trace_body(name, functools.partial(fn, *args, **kwargs), []) for fn in functions]
     _check_results(name, bodies, last is not None)
     dtypes = [jnp.result_type(*avals) for avals in zip(*(body.avals for body in bodies))]
     bodies = [body.cast(dtypes) for body in bodies]
-    if any(body.operators for body in bodies):
+    has_gates = any(body.operators for body in bodies)
+    if has_gates and inline(name, predicates, bodies):
+        return bodies[0].tree.unflatten([])
+    number = jnp.int32(len(predicates))
+    for k, holds in reversed(list(enumerate(predicates))):
+        number = jax.lax.select(holds, jnp.int32(k), number)
+    if has_gates:
         node = Branch([body.program for body in bodies])
         outputs = node.bind([number, *(x for body in bodies for x in body.consts)], bodies[0].avals)
         queue_step(name, node, bodies)

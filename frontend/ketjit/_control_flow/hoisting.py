@@ -34,7 +34,7 @@ def hoist(body: Body, carry: Sequence[Any], trips: int) -> Sequence[Any] | None:
     def iteration(*values: Any) -> list[Any]:
         evaluator = Evaluator.called(program, [*body_consts, *values])
         evaluator.run_effects()
-        table, banks = pack(evaluator, stretch, slack=1)
+        table, banks = pack(evaluator, stretch, as_row=True)
         tables.append(table)
         return [*map(evaluator.value, program.jaxpr.outvars), *banks]
 

@@ -1,7 +1,7 @@
 """The progress bar of a compiled loop.
 
 The loop runs in chunks, so that its iterations themselves do nothing new. Between two chunks it
-compares two integers, and it calls Python only about twice a second.
+looks at the runtime's clock, and it calls Python only about twice a second.
 """
 
 from __future__ import annotations
@@ -14,10 +14,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+import ketjit_runtime
 from ketjit._callbacks.host import host_call
 
 _MOST_CHUNKS = 512
-_SECONDS_BETWEEN_REPORTS = 0.5
+_MILLISECONDS_BETWEEN_REPORTS = 500
+_CYCLE = 1 << 30
 
 Step = Callable[[Any, Any], Any]
 
@@ -42,21 +44,20 @@ def with_progress(
             return step(first, state) if count else state
         return repeat(count, lambda k, state: step(first + k, state), state)
 
-    def report(done: Any, plan: Any) -> Any:
+    def report(done: Any, now: Any) -> Any:
         host_call(bar.show, (done, trips), {}, kind="ordered")
-        shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct((), x.dtype), plan)
-        return host_call(_next_report, (done, *plan[1:]), {}, kind="pure", results=shapes)
+        return now
 
     def chunk(number: Any, carry: Any) -> Any:
-        plan, state = carry
+        last, state = carry
         done = number * stride
-        plan = jax.lax.cond(done >= plan[0], report, lambda _, plan: plan, done, plan)
-        return plan, steps(done, jnp.minimum(stride, trips - done) if traced else stride, state)
+        now = _milliseconds(done)
+        due = (done == 0) | ((now - last) % _CYCLE >= _MILLISECONDS_BETWEEN_REPORTS)
+        last = jax.lax.cond(due, report, lambda *_: last, done, now)
+        return last, steps(done, jnp.minimum(stride, trips - done) if traced else stride, state)
 
-    # When the next report is due, and the count and the time of the last one.
-    plan = (jnp.zeros((), int),) * 3
     chunks = -(-trips // stride) if traced else trips // stride
-    _, state = repeat(chunks, chunk, (plan, state))
+    _, state = repeat(chunks, chunk, (jnp.int32(0), state))
     if not traced:
         state = steps(chunks * stride, trips % stride, state)
     # XLA may run an effect as soon as its operands are ready, so this one waits for the state.
@@ -65,12 +66,17 @@ def with_progress(
     return state
 
 
-def _next_report(done: Any, last_done: Any, last_time: Any) -> tuple[int, ...]:
-    # Milliseconds modulo 2^31, which fit any integer type that JAX is set to.
-    done, now = int(done), time.monotonic_ns() // 10**6 % 2**31
-    seconds = max((now - int(last_time)) % 2**31, 1) / 1000
-    ahead = (done - int(last_done)) * _SECONDS_BETWEEN_REPORTS / seconds
-    return tuple(np.array([done + max(int(ahead), 1), done, now], last_done.dtype))
+def _milliseconds(done: Any) -> Any:
+    """The time, modulo `_CYCLE`. Its operand keeps XLA from asking only once."""
+    ketjit_runtime.register()
+    result = jax.ShapeDtypeStruct((), np.int32)
+
+    def from_python(done: Any) -> Any:
+        now = lambda _: np.int32(time.monotonic_ns() // 10**6 % _CYCLE)  # noqa: E731
+        return host_call(now, [done], {}, kind="pure", results=result)
+
+    from_runtime = jax.ffi.ffi_call("ketjit_clock", result, vmap_method="sequential")
+    return jax.lax.platform_dependent(done, cpu=from_runtime, default=from_python)
 
 
 class _Bar:
@@ -82,9 +88,11 @@ class _Bar:
         if self._bar is None or done == 0:
             self._close()  # A run that failed has left its bar open.
             self._bar = new_bar(total=total)
-        self._bar.update(done - self._bar.n)
         if done == total:
+            self._bar.n = done
             self._close()
+        else:
+            self._bar.update(done - self._bar.n)
 
     def _close(self) -> None:
         if self._bar is not None:

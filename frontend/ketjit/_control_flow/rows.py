@@ -113,10 +113,16 @@ class _Walks:
             if unknown:
                 block = jax.lax.dynamic_slice(block, values, taken, allow_negative_indices=False)
             else:
-                block = jax.lax.slice(block, values, [s + n for s, n in zip(values, taken)])
-            block = jax.lax.slice_in_dim(block, 0, None, walk.step, axis)
+                block = _slice(block, values, [s + n for s, n in zip(values, taken)])
+            if walk.step > 1:
+                block = jax.lax.slice_in_dim(block, 0, None, walk.step, axis)
             self.rows[key] = jnp.expand_dims(jnp.moveaxis(block, axis, 0), axis + 1)
         self.uses[eqn.outvars[0]] = key, offsets, [o + n for o, n in zip(offsets, sizes)]
+
+
+def _slice(array: Any, starts: Sequence[int], limits: Sequence[int]) -> Any:
+    whole = not any(starts) and tuple(limits) == array.shape
+    return array if whole else jax.lax.slice(array, starts, limits)
 
 
 def take_rows(
@@ -132,7 +138,7 @@ def take_rows(
         evaluator = Evaluator(program, dict(zip(jaxpr.invars, args)))
         rows = dict(zip(walks.rows, args[len(jaxpr.invars) :]))
         for var, (key, starts, limits) in walks.uses.items():
-            evaluator.values[var] = jax.lax.slice(rows[key], starts, limits)
+            evaluator.values[var] = _slice(rows[key], starts, limits)
         evaluator.run_effects()
         for step in program.steps:
             step.bind(evaluator.inputs(step))

@@ -22,7 +22,7 @@ from ketjit._errors import CompileError, DifferentiableCompileError
 from ketjit._intermediate import recorder
 from ketjit._staging.emitter import Emitter
 from ketjit_mlir.dialects.attributes import to_attribute
-from ketjit_mlir.dialects.base import FORMAT_VERSION
+from ketjit_mlir.dialects.base import FORMAT_VERSION, remembering_ops
 from ketjit_mlir.dialects.calls import Call
 from ketjit_mlir.errors import IRError, NoDerivativeError
 from ketjit_mlir.passes import LOWERING
@@ -48,6 +48,7 @@ run_p.def_abstract_eval(lambda *operands, run: run.avals)
 
 
 @collector_paused()
+@remembering_ops()
 def _lower(ctx: Any, *operands: ir.Value, run: Run, passes: bool = True) -> Any:
     ketjit_runtime.register()
     ctx.module_context.context.allow_unregistered_dialects = True

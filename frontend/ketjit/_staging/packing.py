@@ -16,17 +16,14 @@ from jax.extend import core
 
 from ketjit import _jaxprs
 from ketjit._staging.evaluator import Evaluator
+from ketjit._staging.folding import fold, one_period
 from ketjit._staging.nodes import Form, Stretch, Table
 from ketjit_mlir.dialects.attributes import Ref
 
 
-def pack(evaluator: Evaluator, stretch: Stretch, slack: int = 4) -> tuple[Table, list[Any]]:
-    """The table and its banks, as vectors.
-
-    An array that gates only index is a bank as it stands, unless it is over `slack` times too
-    large.
-    """
-    packer = _Packer(evaluator, slack)
+def pack(evaluator: Evaluator, stretch: Stretch, as_row: bool = False) -> tuple[Table, list[Any]]:
+    """The table and its banks, as vectors. With `as_row`, they are for one iteration of a loop."""
+    packer = _Packer(evaluator, slack=1 if as_row else 4)
     shapes = evaluator.program.shapes
     atoms = [shapes.first(atom) for atom in evaluator.program.equation(stretch).invars]
     groups: dict[tuple[Form, Hashable], list[int]] = defaultdict(list)
@@ -37,15 +34,27 @@ def pack(evaluator: Evaluator, stretch: Stretch, slack: int = 4) -> tuple[Table,
 
     banks: list[Any] = []
     places = {0: (0, 0)}
+    periods: dict[int, int] = {}
     for (form, _), members in groups.items():
-        vector, offsets = packer.lay_out([atoms[k] for k in members])
+        group = [atoms[k] for k in members]
+        values = fold(evaluator, group) if form in (Form.INTEGER, Form.BANK) else None
+        if values is None or not values[0].size:
+            vector, offsets = packer.lay_out(group)
+        else:
+            vector = np.ravel(values).astype(jax.dtypes.canonicalize_dtype(int))
+            offsets = np.arange(len(group)) * values[0].size
+            if not as_row:
+                # Banks of integers are read cyclically, so they need not grow with a loop.
+                vector = one_period(vector)
+                periods[len(banks) + 1] = len(vector)
         banks.append(_convert(vector, form))
         width = 2 if form is Form.COMPLEX else 1
         places.update({k + 1: (len(banks), width * int(o)) for k, o in zip(members, offsets)})
 
     def move(ref: Ref) -> Ref:
         bank, start = places[ref.bank]
-        return Ref(bank, start + ref.offset, ref.stride)
+        offset = start + ref.offset
+        return Ref(bank, offset % periods[bank] if bank in periods else offset, ref.stride)
 
     items = tuple(item.relocate(move) for item in stretch.table.items)
     return Table(items, stretch.table.constants), banks
@@ -55,13 +64,15 @@ def _convert(vector: Any, form: Form) -> Any:
     if form is Form.BANK:
         return vector
     if form is Form.INTEGER:
-        return vector.astype(int)
+        return vector.astype(jax.dtypes.canonicalize_dtype(int))
     if form is Form.COMPLEX:
         return jnp.stack([jnp.real(vector), jnp.imag(vector)], -1).ravel().astype(float)
     return (jnp.real(vector) if jnp.iscomplexobj(vector) else vector).astype(float)
 
 
 class _Packer:
+    """An array that gates only index is a bank as it stands, unless `slack` times too large."""
+
     def __init__(self, evaluator: Evaluator, slack: int) -> None:
         self._evaluator = evaluator
         self._shapes = evaluator.program.shapes

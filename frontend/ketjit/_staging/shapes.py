@@ -26,7 +26,7 @@ class View(NamedTuple):
     indices: np.ndarray
 
 
-def _moved(eqn: core.JaxprEqn, index: np.ndarray) -> Sequence[np.ndarray]:
+def moved(eqn: core.JaxprEqn, index: np.ndarray) -> Sequence[np.ndarray]:
     """What an equation that only moves elements does to their indices."""
     name, params, shape = eqn.primitive.name, eqn.params, eqn.outvars[0].aval.shape
     if name == "slice":
@@ -47,7 +47,7 @@ def _moved(eqn: core.JaxprEqn, index: np.ndarray) -> Sequence[np.ndarray]:
     return [index.reshape(shape)]
 
 
-def _only_moves(eqn: core.JaxprEqn) -> bool:
+def only_moves(eqn: core.JaxprEqn) -> bool:
     name = eqn.primitive.name
     if name == "dynamic_slice":
         moves = all(isinstance(atom, core.Literal) for atom in eqn.invars[1:])
@@ -70,7 +70,7 @@ class Shapes:
         self._numbers: dict[Hashable, int] = {}
         self._indices: dict[core.Var, np.ndarray] = {}
         for eqn in jaxpr.eqns:
-            if _only_moves(eqn):
+            if only_moves(eqn):
                 self._add_views(eqn)
             elif all(v.aval.size <= _LARGEST_VALUE for v in eqn.outvars) and is_vectorisable(eqn):
                 self._add_formula(eqn)
@@ -106,10 +106,10 @@ class Shapes:
             self._indices[source] = np.arange(source.aval.size).reshape(source.aval.shape)
         root, index = self.views.get(source) or (source, self._indices[source])
         shape, depth = self._describe(root)
-        for var, moved in zip(eqn.outvars, map(np.asarray, _moved(eqn, index))):
-            self.views[var] = View(root, moved)
-            value = (root, moved.shape, moved.tobytes()) if moved.size <= _LARGEST_VALUE else var
-            self._add(var, value, ("view", shape, moved.shape), depth + 1)
+        for var, taken in zip(eqn.outvars, map(np.asarray, moved(eqn, index))):
+            self.views[var] = View(root, taken)
+            value = (root, taken.shape, taken.tobytes()) if taken.size <= _LARGEST_VALUE else var
+            self._add(var, value, ("view", shape, taken.shape), depth + 1)
 
     def _add_formula(self, eqn: core.JaxprEqn) -> None:
         described = [self._describe(self.first(atom)) for atom in eqn.invars]

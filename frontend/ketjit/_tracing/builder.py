@@ -16,7 +16,7 @@ from ketjit._errors import CompileError, located
 from ketjit._staging.nodes import Form, Node, Outcome, Repeat, Stretch, Table
 from ketjit._tracing.target import Target
 from ketjit_mlir.dialects.attributes import Integer, Ref
-from ketjit_mlir.dialects.quantum import Instruction, Measure
+from ketjit_mlir.dialects.quantum import BeginIf, EndIf, Instruction, Measure
 
 
 def is_traced(value: Any) -> bool:
@@ -193,6 +193,24 @@ class Builder:
             self._end_stretch()
         self._steps.append(node)
         self._touched = None
+
+    def conditional(
+        self, taken: Any, stretch: Stretch, inputs: Sequence[Any], facts: Facts
+    ) -> None:
+        """Adds the gates of another stretch, which act only if a traced bool holds."""
+        self.add(BeginIf(self._input(taken, Form.INTEGER), site=self.site))
+        start = self._constant(stretch.table.constants).offset
+        places = [self._input(value, form).bank for value, form in zip(inputs, stretch.forms)]
+
+        def move(ref: Ref) -> Ref:
+            return (
+                ref._replace(bank=places[ref.bank - 1]) if ref.bank else Ref(0, start + ref.offset)
+            )
+
+        self._items += [item.relocate(move) for item in stretch.table.items]
+        self.add(EndIf(site=self.site))
+        self._touched = None
+        self.note(facts)
 
     def repeat(self, count: int, table: Table, banks: Sequence[Any], facts: Facts) -> None:
         """Adds a loop over a table. Each bank has a row for each iteration."""

@@ -23,7 +23,8 @@ T = TypeVar("T")
 class Ref(NamedTuple):
     """A place in a bank of the latest `quantum.bind`, written `array<i64: bank, offset, stride>`.
 
-    Bank 0 holds the constants. In a loop, the place moves on by `stride` with each iteration.
+    Bank 0 holds the constants. In a loop, the place moves on by `stride` with each iteration,
+    and in a bank of integers starts again from the front.
     """
 
     bank: int

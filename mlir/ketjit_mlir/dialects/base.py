@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -15,6 +17,7 @@ from ketjit_mlir.errors import IRError
 FORMAT_VERSION = 1
 
 _CLASSES: dict[str, type[Op]] = {}
+_built: ContextVar[dict[ir.Operation, Op] | None] = ContextVar("built", default=None)
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,22 @@ class Op:
 
     def build(self, operands: Sequence[ir.Value], results: Sequence[ir.Type]) -> ir.Operation:
         """Creates the op at the current insertion point."""
-        return ir.Operation.create(
+        operation = ir.Operation.create(
             self.op_name, results, operands, write_fields(self), loc=location(self.site)
         )
+        if (built := _built.get()) is not None:
+            built[operation] = self
+        return operation
+
+
+@contextlib.contextmanager
+def remembering_ops() -> Iterator[None]:
+    """Lets `read` skip the attributes of what `build` makes meanwhile. Nothing may edit them."""
+    token = _built.set({})
+    try:
+        yield
+    finally:
+        _built.reset(token)
 
 
 def is_ours(name: str) -> bool:
@@ -41,6 +57,8 @@ def is_ours(name: str) -> bool:
 
 def read(operation: ir.Operation) -> Op:
     """The attributes of one of our ops."""
+    if known := (_built.get() or {}).get(operation):
+        return known
     name, site = operation.name, site_of(operation)
     if name not in _CLASSES:
         raise IRError(f"there is no op '{name}'", site)

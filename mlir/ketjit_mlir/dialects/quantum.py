@@ -177,7 +177,28 @@ class EndControl(Instruction):
     opcode = 7
 
 
-SPAN_ENDS: dict[type, type] = {BeginAdjoint: EndAdjoint, BeginControl: EndControl}
+@dataclass(frozen=True)
+class BeginIf(Instruction):
+    """The gates up to the matching end, which has the same bind, act only if the condition is 1."""
+
+    op_name = "quantum.begin_if"
+    opcode = REPEAT
+    condition: Ref
+
+    def verify(self, scope: Scope) -> None:
+        scope.check_ref(self.condition, real=False)
+
+    def encode(self) -> list[int]:
+        return encode_integer(self.condition)
+
+
+@dataclass(frozen=True)
+class EndIf(Instruction):
+    op_name = "quantum.end_if"
+    opcode = END_REPEAT
+
+
+SPAN_ENDS: dict[type, type] = {BeginAdjoint: EndAdjoint, BeginControl: EndControl, BeginIf: EndIf}
 
 
 @dataclass(frozen=True)

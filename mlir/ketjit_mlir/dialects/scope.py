@@ -40,7 +40,8 @@ class Scope:
         if not 0 <= ref.bank < len(self.banks):
             raise IRError(f"reads bank {ref.bank}, but the banks are 0 to {len(self.banks) - 1}")
         holds_reals, available = self.banks[ref.bank]
-        end = ref.offset + ref.stride * max(self.iterations - 1, 0) + size
+        # A bank of integers is read cyclically.
+        end = ref.offset + real * ref.stride * max(self.iterations - 1, 0) + size
         if holds_reals != real:
             raise IRError(f"needs {'reals' if real else 'integers'} in bank {ref.bank}")
         if ref.offset < 0 or ref.stride < 0 or end > available:

@@ -143,16 +143,18 @@ def _record(op: ir.Operation, instructions: list[ir.Operation]) -> None:
     bind, table, index = _read_bind(op), Table(instructions), index_type()
     state, *banks = op.operands
     state.set_type(index)
+    *earlier, last = op, *instructions
+    measures = last.name == Measure.op_name
     handle, bit = runtime_call(
         "record",
         [state, table.constant(), *banks],
         [index, index],
         sites=table.sites,
         banks=bind.banks + 1,
+        measures=measures,
         active=tuple(int(bank + 1 in bind.active) for bank in range(bind.banks)),
     )
-    *earlier, last = op, *instructions
-    circuits.replace(last, [handle, bit] if last.name == Measure.op_name else [handle])
+    circuits.replace(last, [handle, bit] if measures else [handle])
     for dead in reversed(earlier):
         dead.erase()
 

@@ -224,9 +224,7 @@ class Execution {
     if (decoded) {
       walk.advance({decoded, &decoded->circuit}, rows);
     } else {
-      const Table table{words_, rows, call_.text("sites")};
-      if (ends_in_measurement(table)) malformed("ketjit_execute takes no MEASURE");
-      walk.record(table);
+      walk.record({words_, rows, call_.text("sites")}, false);
       walk.advance();
     }
     if (walk.action() != Action::kReplay) return;

@@ -1,4 +1,5 @@
 // The library's symbols: XLA's handlers, and what the Python loader calls.
+#include <algorithm>
 #include <atomic>
 #include <exception>
 #include <new>
@@ -9,6 +10,7 @@
 #include "calls/table_cache.hpp"
 #include "calls/tickets.hpp"
 #include "calls/xla.hpp"
+#include "support/clock.hpp"
 #include "support/interrupt.hpp"
 #include "support/memory.hpp"
 
@@ -75,6 +77,11 @@ XLA_FFI_Error* handle(XLA_FFI_CallFrame* frame, void (*body)(const Call&)) {
   }
 }
 
+void tell_time(const Call& call) {
+  const auto now = static_cast<int32_t>(coarse_milliseconds() % (1 << 30));
+  std::ranges::fill(call.result(0, Type::kInt32).all<int32_t>(), now);
+}
+
 }  // namespace
 
 #define KETJIT_HANDLER(name, body) \
@@ -88,6 +95,7 @@ KETJIT_HANDLER(ketjit_gradient, gradient)
 KETJIT_HANDLER(ketjit_outcome, outcome)
 KETJIT_HANDLER(ketjit_close, close_session)
 KETJIT_HANDLER(ketjit_draw, draw)
+KETJIT_HANDLER(ketjit_clock, tell_time)
 
 KETJIT_EXPORT const char* ketjit_instruction_set() { return instruction_set(); }
 KETJIT_EXPORT int ketjit_thread_count() { return thread_count(); }

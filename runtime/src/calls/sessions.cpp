@@ -1,6 +1,5 @@
 // Circuits that are recorded table by table.
 #include <algorithm>
-#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -8,6 +7,7 @@
 #include <utility>
 
 #include "calls/handlers.hpp"
+#include "support/clock.hpp"
 #include "support/error.hpp"
 #include "support/limits.hpp"
 #include "walk/walk.hpp"
@@ -33,12 +33,10 @@ struct Session {
   Walk walk;
 };
 
-using Clock = std::chrono::steady_clock;
-
 struct Registry {
   struct OpenRun {
     std::set<int64_t> handles;
-    Clock::time_point last_use;
+    int64_t last_use = 0;
   };
 
   std::mutex mutex;
@@ -71,7 +69,7 @@ void with_session(const Call& call, Body body) {
       fail("The circuit is no longer open: an earlier part of this call has failed.");
     }
     session = found->second;
-    registry().runs[session->run].last_use = Clock::now();
+    registry().runs[session->run].last_use = coarse_milliseconds();
   }
 
   const std::lock_guard lock(session->mutex);
@@ -109,7 +107,7 @@ void open_session(const Call& call) {
   handle = ++all.last_handle;
   Registry::OpenRun& run = all.runs[session->run];
   run.handles.insert(handle);
-  run.last_use = Clock::now();
+  run.last_use = coarse_milliseconds();
   // XLA does not say when a run has failed elsewhere, so its sessions are dropped with age.
   if (std::ssize(all.runs) > limits::kOpenRuns) {
     all.drop(std::ranges::min_element(all.runs, {}, [](auto& run) {
@@ -121,6 +119,12 @@ void open_session(const Call& call) {
 
 void record(const Call& call) {
   with_session(call, [&](Session& session, int64_t handle) {
+    const bool measures = call.integer("measures", 0, 1);
+    call.scalar_result(0) = handle;
+    if (session.walk.is_retracing()) {
+      call.scalar_result(1) = measures ? session.walk.retrace_measurement() : 0;
+      return;
+    }
     const Banks banks(call, 2, session.settings.order);
     if (call.operands() != banks.end_operand()) malformed("there are too many banks");
     for (const Buffer& buffer : banks.buffers()) {
@@ -133,8 +137,7 @@ void record(const Call& call) {
       for (size_t i = 1; i < rows.size(); ++i) rows[i].wanted = active[i - 1] != 0;
     }
     const Table table{call.operand(1, Type::kInt32).all<const int32_t>(), rows, call.text("sites")};
-    call.scalar_result(1) = session.walk.record(table);
-    call.scalar_result(0) = handle;
+    call.scalar_result(1) = session.walk.record(table, measures);
   });
 }
 
@@ -191,7 +194,7 @@ void abandon_idle_sessions() {
   const auto is_in_use = [&](int64_t handle) { return all.sessions.at(handle).use_count() > 1; };
   std::vector<Call::Run> idle;
   for (const auto& [run, open] : all.runs) {
-    if (Clock::now() - open.last_use > std::chrono::seconds(limits::kIdleSeconds) &&
+    if (coarse_milliseconds() - open.last_use > 1000 * limits::kIdleSeconds &&
         std::ranges::none_of(open.handles, is_in_use)) {
       idle.push_back(run);
     }

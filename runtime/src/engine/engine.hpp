@@ -54,8 +54,11 @@ class State {
   // The probabilities, unnormalised, of 0 and 1 on a wire.
   std::array<double, 2> weights(int wire) const;
 
-  // The same, summed over all components (for a density matrix, in absolute value): a branch may be
-  // skipped only if this is negligible.
+  // Those of each outcome on some wires, of which the first is the highest bit.
+  std::vector<double> marginal(std::span<const int> wires) const;
+
+  // The weights, summed over all components (for a density matrix, in absolute value): a branch may
+  // be skipped only if this is negligible.
   std::array<double, 2> weights_with_tangents(int wire) const;
 
   // Multiplies every probability by the factor.

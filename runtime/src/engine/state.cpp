@@ -108,6 +108,12 @@ std::array<double, 2> State::weights(int wire) const {
   return sums;
 }
 
+std::vector<double> State::marginal(std::span<const int> wires) const {
+  std::vector<double> sums(bit(wires.size()));
+  Marginal(impl_->tangents, wires).add(0, 0, std::array{sums.data()});
+  return sums;
+}
+
 std::array<double, 2> State::weights_with_tangents(int wire) const {
   const Register& reg = impl_->tangents.layout().reg;
   const Mask mask = bit(reg.wires - 1 - wire);

@@ -4,8 +4,8 @@
 
 #include <array>
 #include <atomic>
-#include <chrono>
 
+#include "support/clock.hpp"
 #include "support/error.hpp"
 
 namespace ketjit::runtime {
@@ -38,8 +38,7 @@ void on_signal(int number) {
 // Python puts its handler back whenever a program sets one, as notebooks do for every cell. Any
 // other handler is left alone, since it may lead back here.
 void keep_handler_in_place() {
-  using namespace std::chrono;
-  const int64_t now = duration_cast<milliseconds>(steady_clock::now().time_since_epoch()).count();
+  const int64_t now = coarse_milliseconds();
   if (now < next_look.load(std::memory_order_relaxed) || !asks_program.load()) return;
   next_look.store(now + 5, std::memory_order_relaxed);
   struct sigaction action{};

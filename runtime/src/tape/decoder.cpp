@@ -30,10 +30,9 @@ class Decoder {
   Decoder(const Table& table, int64_t first_slot, Recorder* recorder)
       : table_(table), first_slot_(first_slot), recorder_(recorder) {}
 
-  // Returns whether the table ends in a measurement.
-  bool run() {
+  void run() {
     if (word() != table_stamp()) malformed("the table is from another version of ketjit");
-    return block(0);
+    block(0);
   }
 
  private:
@@ -58,8 +57,10 @@ class Decoder {
     const BankRow& row = table_.banks[bank];
     if (row.is_real != is_real) malformed("bank ", bank, " has the wrong type");
     int64_t offset = 0;
-    if (__builtin_mul_overflow(stride, iteration_, &offset) ||
-        __builtin_add_overflow(offset, start, &offset) || offset < 0 || offset > row.size - size) {
+    const bool overflows = __builtin_mul_overflow(stride, iteration_, &offset) ||
+                           __builtin_add_overflow(offset, start, &offset);
+    if (!is_real && start < row.size && offset >= row.size && row.size > 0) offset %= row.size;
+    if (overflows || offset < 0 || offset > row.size - size) {
       malformed("the table reads outside bank ", bank, ", which has ", row.size, " elements");
     }
     return {bank, offset};
@@ -234,7 +235,7 @@ class Decoder {
   }
 
   // Runs up to the END_REPEAT of this depth, or at depth 0 to the end.
-  bool block(size_t depth) {
+  void block(size_t depth) {
     while (depth > 0 || position_ < table_.words.size()) {
       const int32_t opcode = word();
       site_ = {table_.sites, number(0, INT32_MAX, "a site")};
@@ -247,7 +248,7 @@ class Decoder {
           break;
         case kEndRepeat:
           if (depth == 0) malformed("END_REPEAT has no REPEAT");
-          return false;
+          return;
         case kAdjoint:
           if (recorder_) recorder_->begin_adjoint();
           break;
@@ -262,7 +263,7 @@ class Decoder {
           break;
         case kMeasure:
           measure(depth);
-          return true;
+          break;
         default:
           if (opcode < kFirstReadout || opcode > kLastReadout) {
             malformed("the table has ", opcode, " for an opcode");
@@ -270,7 +271,6 @@ class Decoder {
           readout(static_cast<Readout::Kind>(opcode - kFirstReadout));
       }
     }
-    return false;
   }
 
   const Table& table_;
@@ -288,7 +288,5 @@ class Decoder {
 void decode(const Table& table, int64_t first_slot, Recorder& recorder) {
   Decoder(table, first_slot, &recorder).run();
 }
-
-bool ends_in_measurement(const Table& table) { return Decoder(table, 0, nullptr).run(); }
 
 }  // namespace ketjit::runtime

@@ -10,7 +10,4 @@ namespace ketjit::runtime {
 // real banks, in order.
 void decode(const Table& table, int64_t first_slot, Recorder& recorder);
 
-// Whether the table ends in a measurement. It reads no bank.
-bool ends_in_measurement(const Table& table);
-
 }  // namespace ketjit::runtime

@@ -41,10 +41,6 @@ void Path::branch(int64_t depth, const Measurement* after, int outcome) {
   recorder_.restart(after, outcome);
 }
 
-int Path::retrace(const Table& table) {
-  return ends_in_measurement(table) ? outcomes_[measurements_seen_++] : 0;
-}
-
 void Path::append(std::span<const BankRow> banks) {
   Segment& segment = segments_.back();
   const int64_t first = segment.values.size() + (banks[0].is_real ? banks[0].size : 0);

@@ -53,7 +53,7 @@ class Path {
   bool is_running() const { return running_; }
   // Whether the run has yet to reach the new segment.
   bool is_retracing() const { return measurements_seen_ < std::ssize(outcomes_); }
-  int retrace(const Table& table);
+  int retrace_measurement() { return outcomes_[measurements_seen_++]; }
 
   // Returns whether the table ends the segment with a measurement.
   bool record(const Table& table);

@@ -17,7 +17,8 @@ constexpr int kY = 2, kZ = 3;
 constexpr int64_t kShotsAtOnce = 1 << 20;
 // A binomial draw costs as much as this many shots.
 constexpr int64_t kShotsForSharing = 64;
-constexpr int kMostSharedWires = 20;
+// Shots are drawn from the probabilities of their own wires, if those are few beside them.
+constexpr size_t kFewWires = 12, kMostSharedWires = 20;
 
 bool accepts(const Basis& basis, const PauliTerm& term) {
   for (size_t i = 0; i < term.wires.size(); ++i) {
@@ -27,28 +28,54 @@ bool accepts(const Basis& basis, const PauliTerm& term) {
   return true;
 }
 
-// Shares the shots out among the basis states, in a time that does not grow with their number.
-void share_out(const Query& query, const Basis& basis, const Register& reg, const State& state,
-               Random random) {
-  Readout all;
-  all.kind = Kind::kProbabilities;
-  all.wires.resize(reg.wires);
-  std::iota(all.wires.begin(), all.wires.end(), 0);
-  std::vector<double> weights(size_t{1} << reg.wires);
-  state.read(*make_plan(reg, {}, {&all, 1}), {}, std::array{weights.data()});
+// The wires that a basis serves. Those of the computational one include what is not wanted, so that
+// its samples are the same whichever results a program uses.
+std::vector<int> wires_of(const Query& query, const Basis& basis) {
+  std::vector<int> letters = basis.letters, wires;
+  for (size_t i = 0; basis.is_computational && i < query.readouts.size(); ++i) {
+    for (const int wire : query.readouts[i].wires) letters[wire] = kZ;
+    for (const PauliTerm& term : query.readouts[i].terms) {
+      for (const int wire : term.wires) letters[wire] = kZ;
+    }
+  }
+  for (int wire = 0; wire < std::ssize(letters); ++wire) {
+    if (letters[wire] != 0) wires.push_back(wire);
+  }
+  return wires;
+}
+
+// How many of the shots have each outcome. Many shots take no longer than a few for each outcome.
+std::vector<int64_t> draw_counts(std::vector<double> weights, int64_t shots, Random random) {
   for (double& weight : weights) weight = std::max(weight, 0.0);
   std::vector<double> sums(weights.size());
   std::partial_sum(weights.begin(), weights.end(), sums.begin());
+  std::vector<int64_t> counts(weights.size());
+  if (shots / std::ssize(weights) < kShotsForSharing) {
+    for (int64_t shot = 1; shot <= shots; ++shot) {
+      if (shot % kShotsAtOnce == 0) check_interrupt();
+      ++counts[std::ranges::lower_bound(sums, random.uniform() * sums.back()) - sums.begin()];
+    }
+    return counts;
+  }
+  for (size_t i = weights.size(); shots > 0 && i-- > 0;) {
+    if (i % 4096 == 4095) check_interrupt();
+    shots -= counts[i] = random.binomial(shots, weights[i] / sums[i]);
+  }
+  return counts;
+}
+
+void sample_marginal(const Query& query, const Basis& basis, const Register& reg,
+                     const State& state, std::span<const int> wires, Random random) {
+  const std::vector<int64_t> counts = draw_counts(state.marginal(wires), query.shots, random);
   std::vector<uint64_t> shots;
   std::vector<int64_t> repeats;
-  int64_t left = query.shots;
-  for (size_t i = weights.size(); left > 0 && i-- > 0;) {
-    if (i % 4096 == 4095) check_interrupt();
-    const int64_t count = random.binomial(left, weights[i] / sums[i]);
-    if (count == 0) continue;
-    shots.push_back(i);
-    repeats.push_back(count);
-    left -= count;
+  for (size_t outcome = 0; outcome < counts.size(); ++outcome) {
+    if (counts[outcome] == 0) continue;
+    uint64_t& shot = shots.emplace_back();
+    for (size_t i = 0; i < wires.size(); ++i) {
+      shot |= (outcome >> (wires.size() - 1 - i) & 1) << (reg.wires - 1 - wires[i]);
+    }
+    repeats.push_back(counts[outcome]);
   }
   tally(query, basis, reg.wires, shots, 0, repeats);
 }
@@ -58,8 +85,10 @@ void sample_basis(const Query& query, const Basis& basis, const Register& reg, S
   if (const std::vector<Operation> rotation = basis.rotation(); !rotation.empty()) {
     state.apply(*make_plan(reg, rotation, {}), {});
   }
-  if (reg.wires <= kMostSharedWires && query.shots >> reg.wires >= kShotsForSharing) {
-    return share_out(query, basis, reg, state, random);
+  const std::vector<int> wires = wires_of(query, basis);
+  if (wires.size() <= kFewWires ||
+      (wires.size() <= kMostSharedWires && query.shots >> wires.size() >= kShotsForSharing)) {
+    return sample_marginal(query, basis, reg, state, wires, random);
   }
   std::vector<double> points;
   std::vector<uint64_t> shots;

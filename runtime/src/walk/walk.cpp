@@ -57,10 +57,9 @@ Walk::Walk(const Settings& settings, Random random, Results results, bool every_
   proceed();
 }
 
-int Walk::record(const Table& table) {
+int Walk::record(const Table& table, bool measures) {
   if (action_ != Action::kRun) malformed("a table is recorded outside a run");
-  if (path_.is_retracing()) return path_.retrace(table);
-  const bool measures = path_.record(table);
+  if (path_.record(table) != measures) malformed("a table's MEASURE is missing or not announced");
   bound_tape(true);
   if (!measures) return 0;
   proceed();

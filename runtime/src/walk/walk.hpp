@@ -31,8 +31,12 @@ class Walk {
 
   Action action() const { return action_; }
 
+  // Whether the run is still on the part of the tape that is there. Its tables are then not needed.
+  bool is_retracing() const { return action_ == Action::kRun && path_.is_retracing(); }
+  int retrace_measurement() { return path_.retrace_measurement(); }
+
   // Appends a table to the run. Returns the outcome of its measurement, or 0.
-  int record(const Table& table);
+  int record(const Table& table, bool measures);
   // The program has done what was asked. A run may be given here, as one decoded circuit.
   Action advance();
   Action advance(std::shared_ptr<const Circuit> circuit, std::span<const BankRow> banks);
