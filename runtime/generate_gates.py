@@ -8,7 +8,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "mlir"))
 
-from ketjit_mlir.gates import GATES, TABLE_STAMP, GateInfo, Kind
+from ketjit_mlir.gates import GATES, NORM_TOLERANCE, TABLE_STAMP, GateInfo, Kind
 
 
 def braces(items: Iterable[object]) -> str:
@@ -52,5 +52,6 @@ std::span<const GateInfo> gate_table() {{
   return rows;
 }}
 int32_t table_stamp() {{ return {TABLE_STAMP}; }}
+double norm_tolerance() {{ return {NORM_TOLERANCE}; }}
 }}
 """)

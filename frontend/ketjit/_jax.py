@@ -7,10 +7,11 @@ import dataclasses
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from traceback import walk_stack
 from typing import Any
 
 import jax
-from jax._src import api_util, array, config, core, effects, linear_util, source_info_util
+from jax._src import api_util, array, callback, config, core, effects, linear_util, source_info_util
 from jax._src.interpreters import ad, mlir, partial_eval
 from jax._src.lib import xla_client
 from jaxlib.mlir import ir
@@ -29,6 +30,11 @@ source_info_util.register_exclusion(os.path.dirname(__file__) + os.sep)
 def enable_x64_unless_chosen() -> None:
     if "JAX_ENABLE_X64" not in os.environ:
         jax.config.update("jax_enable_x64", True)
+
+
+def inside_callback() -> bool:
+    """Whether a compiled program is waiting for this thread to return from a callback."""
+    return any(f.f_globals.get("__name__") == callback.__name__ for f, _ in walk_stack(None))
 
 
 def trace_to_jaxpr(fn: Callable[..., Sequence[Any]], avals: Sequence[Any]) -> tuple[Any, list[Any]]:

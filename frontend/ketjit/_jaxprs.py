@@ -15,6 +15,10 @@ from ketjit import _jax
 _NOT_VECTORISED = {"pure_callback", "ffi_call", "while", "scan", "cond", "ketjit", "ketjit_node"}
 
 
+def is_traced(value: Any) -> bool:
+    return isinstance(value, jax.core.Tracer)
+
+
 def is_inexact(aval: Any) -> bool:
     return bool(jax.dtypes.issubdtype(aval.dtype, jnp.inexact))
 

@@ -56,7 +56,11 @@ class Opaque(abc.ABC):
     """A function of flat lists that knows its own derivatives."""
 
     effects: frozenset[Any] = frozenset()  # Of the plain call. Derivatives repeat none.
-    needs_cpu = False
+
+    @property
+    def needs_cpu(self) -> bool:
+        """Whether it calls the runtime."""
+        return False
 
     @property
     def single_precision(self) -> bool:

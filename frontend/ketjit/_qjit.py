@@ -14,16 +14,19 @@ from pathlib import Path
 from typing import Any, overload
 
 import jax
+import pennylane as qml
 
+import ketjit_runtime
 from ketjit import _inspect, _jax, _keys, _signatures
-from ketjit._autograph import convert
+from ketjit._autograph import convert, run_autograph
 from ketjit._context import Options, current_options, tracing
 from ketjit._errors import CompileError, located, traceback_site
 from ketjit._intermediate import new_folder
+from ketjit._memory import in_gibibytes
 from ketjit._options import check_catalyst_options, choose_passes
 from ketjit._placement import host
 from ketjit._staging.lowering import WITHOUT_PASSES, stamp
-from ketjit._tracing.queue import Queue
+from ketjit._tracing.queue import Queue, current_target
 from ketjit._wrappers import Function, require_callable, wraps
 
 _XLA_STATUS = re.compile("INVALID_ARGUMENT: |INTERNAL: |RESOURCE_EXHAUSTED: |UNKNOWN: ")
@@ -58,6 +61,7 @@ class QJIT:
             signature = _signatures.Signature(args, kwargs)
             with _advice(), tracing(_inherit(options)), _keys.numbering_sites(), Queue(None):
                 result = run(*args, **kwargs)
+            _refuse_measurements(result)
             if (compiled := owner()) is not None and options is compiled._options:
                 compiled._latest = signature
             return result
@@ -68,6 +72,13 @@ class QJIT:
         )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if current_target() is not None:
+            # Its gates belong to the circuit that calls it, and `jax.jit` would hide them.
+            args, kwargs = self._static.as_arrays(args, kwargs)
+            fn, options = self.user_function, self._options
+            run = run_autograph(fn, *options.autograph_include) if options.autograph else fn
+            with tracing(_inherit(options)):
+                return run(*args, **kwargs)
         try:
             result = host.call(self._jitted, args, kwargs)
             # Waiting makes a fault at run time an exception of this call, and not of a later line.
@@ -79,11 +90,13 @@ class QJIT:
             if not _XLA_STATUS.match(str(error)):
                 self._static.explain(args, kwargs)
                 raise
+            if "callback" in str(error) and not _jax.inside_callback():
+                ketjit_runtime.abandon_last_run()  # XLA does not tell the runtime of the failure.
             if "The circuit was interrupted." in str(error):
                 raise KeyboardInterrupt from None
-            if isinstance(error, ValueError):
-                # After the first call, JAX's fast path reports the same faults as ValueError.
-                raise jax.errors.JaxRuntimeError(str(error)) from None
+            # After the first call, JAX's fast path reports the same faults as ValueError.
+            if (text := in_gibibytes(str(error))) != str(error) or isinstance(error, ValueError):
+                raise jax.errors.JaxRuntimeError(text) from None
             raise
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
@@ -177,6 +190,15 @@ class _Bound:
         return functools.partial(found, *self._leading) if inspect.ismethod(found) else found
 
 
+def _refuse_measurements(result: Any) -> None:
+    def is_measurement(leaf: Any) -> bool:
+        return isinstance(leaf, qml.measurements.MeasurementProcess)
+
+    if any(map(is_measurement, jax.tree.leaves(result, is_measurement))):
+        message = "the function returns a measurement, but is no QNode. Decorate it with qml.qnode."
+        raise CompileError(located(message))
+
+
 def _inherit(options: Options) -> Options:
     """Inside another `qjit`, the options that were left alone are that one's."""
     changed = {
@@ -193,6 +215,14 @@ def _advice() -> Iterator[None]:
         message = (
             "Python's `if`, `while`, `and`, `or` or `not` needs a value here that is known only at "
             "run time. Use ketjit.cond or ketjit.while_loop, or compile with qjit(autograph=True)."
+        )
+        raise CompileError(located(message, traceback_site(error))) from error
+    except qml.exceptions.WireError as error:
+        if "hashable" not in str(error) or "Tracer" not in str(error):
+            raise
+        message = (
+            "this wire is a traced value from outside the QNode, which PennyLane cannot take as "
+            "it is. Pass it to the QNode as an argument, or write wire + 0."
         )
         raise CompileError(located(message, traceback_site(error))) from error
     except jax.errors.NonConcreteBooleanIndexError as error:

@@ -10,9 +10,12 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
+from ketjit._callbacks.host import is_array
 from ketjit._errors import located
+from ketjit._jaxprs import is_traced
 from ketjit._wrappers import Function
 
 _POSITIONAL = inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
@@ -72,6 +75,23 @@ class Static:
     def __bool__(self) -> bool:
         return bool(self.numbers or self.names)
 
+    def as_arrays(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+        """The arguments as `jax.jit` would pass them on."""
+
+        def convert(tree: Any) -> Any:
+            return jax.tree.map(
+                lambda x: jnp.asarray(x) if is_array(x) else x, tree, is_leaf=is_operator
+            )
+
+        def is_operator(node: Any) -> bool:
+            return hasattr(node, "wires")  # A copy of one would be queued.
+
+        static = {k % len(args) for k in self.numbers if -len(args) <= k < len(args)}
+        return (
+            [x if k in static else convert(x) for k, x in enumerate(args)],
+            {name: x if name in self.names else convert(x) for name, x in kwargs.items()},
+        )
+
     def explain(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         """Raises a clearer error than JAX's, if a static argument is not hashable."""
         given = {k: args[k] for k in self.numbers if -len(args) <= k < len(args)}
@@ -88,7 +108,7 @@ class Static:
 
 
 def _abstract(leaf: Any) -> Any:
-    if not isinstance(leaf, jax.core.Tracer):
+    if not is_traced(leaf):
         return leaf
     return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, weak_type=leaf.weak_type)
 

@@ -87,6 +87,7 @@ class GateInfo:
         return [(float(s * w), float(s * t)) for w, t in zip(weights, shifts) for s in (1, -1)]
 
 
+NORM_TOLERANCE = 1e-4  # How far from 1 the norm of a prepared state may be.
 PAULI_LETTERS = "IXYZ"  # A letter's digit is its position here.
 
 _I = np.eye(2)

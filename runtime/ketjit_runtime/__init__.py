@@ -6,10 +6,11 @@ import operator
 import threading
 from pathlib import Path
 
-from ketjit_runtime._endings import callback_scope, watch_for_endings
+from ketjit_runtime._endings import abandon_last_run, callback_scope, watch_for_endings
 from ketjit_runtime._library import library, package_file
 
 __all__ = [
+    "abandon_last_run",
     "available_bytes",
     "callback_scope",
     "include_folder",

@@ -59,6 +59,13 @@ def _is_pythons(thread: threading.Thread) -> bool:
     return type(thread).__name__ != "_DummyThread"
 
 
+def abandon_last_run() -> None:
+    """Frees the open circuits of the run for which this thread last entered the runtime."""
+    run = (ctypes.c_int64 * 2)()
+    library().ketjit_enter_callback(run)
+    library().ketjit_leave_callback(run, True)
+
+
 @contextlib.contextmanager
 def callback_scope() -> Iterator[None]:
     """Surrounds a callback of a compiled program. If it fails, the run's open circuits are freed.

@@ -329,3 +329,25 @@ def test_a_zero_step_is_an_error():
     with pytest.raises(Exception, match="step of for_loop is zero"):
         compiled(0)
     assert compiled(2) == 2
+
+
+@pytest.mark.parametrize(
+    ("body", "bad", "message"),
+    [
+        (lambda w: (qml.X(w), qml.X(w)), 3, "PauliX acts on wire 3"),
+        (lambda w: ctrl(lambda: (qml.Y(1), qml.Y(1)), w)(), 1, "PauliY has wire 1 both"),
+        (lambda w: ctrl(for_loop(0, 2, 1)(lambda i: qml.RX(0.0, 1)), w)(), 1, "RX has wire 1 both"),
+    ],
+)
+def test_a_bad_wire_is_blamed_on_its_gate_though_that_is_removed(body, bad, message):
+    compiled = qjit(qnode()(lambda w: (body(w), qml.expval(qml.Z(1)))[1]))
+    assert compiled(2) == 1 and not compiled.resources(2).gates
+    with pytest.raises(jax.errors.JaxRuntimeError, match=message):
+        compiled(bad)
+
+
+def test_a_traced_projector_needs_bits():
+    compiled = qjit(qnode()(lambda bits: qml.expval(qml.Projector(bits, [0, 1]))))
+    assert compiled(jnp.array([0, 0])) == 1
+    with pytest.raises(jax.errors.JaxRuntimeError, match="digit of Projector"):
+        compiled(jnp.array([2, 1]))

@@ -147,6 +147,26 @@ def test_inside_and_outside_jax_transforms_and_itself():
     assert_same(qjit(jax.vmap(qjit(jax.grad(jax.jit(cosines)))))(xs), expected)
 
 
+def test_a_compiled_function_inside_a_qnode_is_part_of_its_circuit():
+    @qjit(autograph=True, static_argnames="axis")
+    def rotate(angles, wire, axis):
+        if wire.ndim == 0 and angles[wire] > 0:
+            getattr(qml, f"R{axis}")(angles[wire], wire)
+        return 2 * wire
+
+    @qnode()
+    def circuit(x):
+        qml.RY(x, rotate(np.array([0.0, 0.7]), 1, "X"))
+        return qml.expval(qml.Z(1)), qml.expval(qml.Z(2))
+
+    assert_same(qjit(circuit)(0.4), (np.cos(0.7), np.cos(0.4)))
+
+
+def test_a_measurement_outside_a_qnode_is_refused():
+    with pytest.raises(ketjit.CompileError, match=r"test_qjit.py:\d+: .*qml.qnode"):
+        qjit(lambda: {"z": qml.expval(qml.Z(0))})()
+
+
 def test_a_qnode_outside_qjit_is_pennylanes_even_through_a_shared_jit():
     shared = jax.jit(cosines)
     qjit(shared)(uneven(2))

@@ -136,3 +136,26 @@ def test_a_bad_wire_fails_only_in_a_branch_that_is_taken():
     assert_same(circuit(7, 2), np.array([1.0, 0, 0, 0]))
     with pytest.raises(jax.errors.JaxRuntimeError, match="acts on wire 7"):
         circuit(7, 8)
+
+
+def test_on_a_wide_device_short_loops_are_unrolled_for_the_light_cone_and_long_ones_are_not():
+    @qnode(30)
+    def circuit(x, repeats):
+        for_loop(0, 30, 1)(lambda i: qml.RY(x * i, i))()
+        for_loop(0, repeats, 1)(lambda _: qml.RX(x, 0))()
+        return qml.expval(qml.Z(7))
+
+    compiled = qjit(circuit, static_argnums=1)
+    for repeats in (3, 10**6):
+        assert_same(compiled(0.1, repeats), np.cos(0.7))
+        assert compiled.resources(0.1, repeats).wires == 1
+
+
+def test_a_mapped_wire_from_outside_the_qnode_gets_advice():
+    def outer(wire, prepare):
+        return qnode(2)(lambda: (qml.X(prepare(wire)), qml.expval(qml.Z(0)))[1])()
+
+    with pytest.raises(ketjit.CompileError, match=r"test_staging.py:\d+: .*wire \+ 0"):
+        qjit(jax.vmap(lambda w: outer(w, lambda w: w)))(jnp.arange(2))
+    found = qjit(jax.vmap(lambda w: outer(w, lambda w: w + 0)))(jnp.arange(2))
+    assert_same(found, np.array([-1.0, 1.0]))

@@ -1,5 +1,6 @@
 """Runs that fail, are stopped, reach a limit or share the runtime with others."""
 
+import functools
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -21,11 +22,23 @@ def with_feedback(x, between=lambda bit: None):
     return qml.expval(qml.Z(1))
 
 
-def test_a_failing_callback_frees_its_circuit():
+def _fail_on_one(bit, x):
+    if bit and x > 1:
+        raise RuntimeError("too far")
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        lambda bit, x: ketjit.debug_assert(~bit | (x < 1), "too far"),
+        lambda bit, x: jax.debug.callback(_fail_on_one, bit, x),
+    ],
+)
+def test_a_failing_callback_frees_its_circuit(check):
     @ketjit.qjit
     @qml.qnode(qml.device("default.qubit", wires=2))
     def circuit(x):
-        return with_feedback(x, lambda bit: ketjit.debug_assert(~bit | (x < 1), "too far"))
+        return with_feedback(x, lambda bit: check(bit, x))
 
     before = ketjit_runtime.live_sessions()
     for _ in range(3):
@@ -35,13 +48,16 @@ def test_a_failing_callback_frees_its_circuit():
         assert circuit(0.5) == pytest.approx(np.cos(0.5))
 
 
-def test_a_failure_that_a_callback_catches_leaves_the_outer_circuit_open():
-    inner = ketjit.qjit(lambda x: ketjit.debug_assert(x > 5, "inner"))
+@pytest.mark.parametrize(
+    "callback", [ketjit.debug.callback, lambda fn: functools.partial(jax.debug.callback, fn)]
+)
+def test_a_failure_that_a_callback_catches_leaves_the_outer_circuit_open(callback):
+    inner = ketjit.qjit(lambda x: callback(_fail_on_one)(1, 2 + x))
     caught = []
 
-    @ketjit.debug.callback
+    @callback
     def attempt(bit):
-        with pytest.raises(Exception, match="inner"):
+        with pytest.raises(Exception, match="too far"):
             inner(int(bit))
         caught.append(int(bit))
 
@@ -163,3 +179,21 @@ def test_ctrl_c_ulimit_and_exit():
     assert float(refusal.split("but ")[1].split()[0]) < 0.5
     # The second has no room for a snapshot.
     np.testing.assert_allclose(list(map(float, values.split())), np.sin(0.5) ** 4)
+
+
+@pytest.mark.parametrize(
+    ("wires", "transform", "argument"),
+    [
+        (1100, lambda f: f, 0.1),
+        (20, jax.vmap, np.ones(10**6)),
+        (20, lambda f: functools.partial(jax.lax.map, f), np.ones(10**7)),
+    ],
+)
+def test_results_that_cannot_fit_are_refused_in_gibibytes(wires, transform, argument):
+    @qml.qnode(qml.device("default.qubit", wires=wires))
+    def circuit(x):
+        qml.RY(x, 0)
+        return qml.state()
+
+    with pytest.raises(Exception, match=r"need .* GiB, but .* GiB are available"):
+        ketjit.qjit(transform(circuit))(argument)

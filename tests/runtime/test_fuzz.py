@@ -151,17 +151,17 @@ def test_calls_of_a_session_in_any_order(options):
 
     def wander():
         handle = Session(2, X, (), [[1.0]], **options).handle
-        action, plan = 1, [measure, measure, read]
+        action, plan, noise = 1, [measure, measure, read], rng.choice([0.01, 0.05])
         while action != 0 or rng.random() < 0.1:
-            strays = rng.random() < 0.05
+            strays = rng.random() < noise
             step = (
                 rng.integers(4) if strays else rng.integers(1, 4) if action == 2 else 3 * (not plan)
             )
             if step == 0:
                 table = plan.pop(0) if plan else measure
                 words, *banks = table.operands(X)
-                measures = int((table is measure) != (rng.random() < 0.02))
-                words = mutate(rng, words) if rng.random() < 0.05 else words
+                measures = int((table is measure) != (rng.random() < noise / 2))
+                words = mutate(rng, words) if rng.random() < noise else words
                 call("record", [INT, INT], handle, words, *banks, measures=measures, **record)
             elif step == 1:
                 call("gradient", [reals(50)], handle, rng.integers(-2, 75), component=0)

@@ -14,6 +14,7 @@ from jax.custom_batching import custom_vmap
 
 from ketjit._callbacks.host import host_call, separate
 from ketjit._errors import located
+from ketjit._jaxprs import is_traced
 from ketjit._wrappers import Function, require_callable, wraps
 
 
@@ -106,7 +107,7 @@ def check_at(condition: Any, message: str) -> None:
         return check(jnp.all(holds)), None
 
     holds = jnp.all(jnp.asarray(condition))
-    if isinstance(holds, jax.core.Tracer):
+    if is_traced(holds):
         check(holds)
     elif not holds:
         fail()

@@ -127,8 +127,7 @@ def queue_step(name: str, node: Node, bodies: Sequence[Body]) -> None:
     queue_marker(name, bodies, emit)
 
 
-def runs_in_python(*values: Any) -> bool:
-    """Whether a loop should be a plain one, if these values that steer it are not traced."""
+def runs_in_python(iterations: int) -> bool:
+    """Whether so many iterations of a loop should be plain ones. It counts them if so."""
     target = current_target()
-    wanted = pennylane_is_queuing() or (target is not None and target.unroll)
-    return wanted and not any(isinstance(value, jax.core.Tracer) for value in values)
+    return pennylane_is_queuing() or (target is not None and target.unrolls(iterations))

@@ -17,9 +17,9 @@ from ketjit._control_flow.inlining import inline
 from ketjit._control_flow.loops import predicate
 from ketjit._control_flow.measure import as_bit
 from ketjit._errors import CompileError, located
+from ketjit._jaxprs import is_traced
 from ketjit._placement.varying import call_per_shard
 from ketjit._staging.nodes import Branch
-from ketjit._tracing.builder import is_traced
 from ketjit._wrappers import Function, require_callable
 
 

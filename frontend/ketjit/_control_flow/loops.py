@@ -26,9 +26,9 @@ from ketjit._control_flow.hoisting import hoist
 from ketjit._control_flow.measure import as_bit
 from ketjit._control_flow.progress import new_bar, with_progress
 from ketjit._errors import CompileError, located
+from ketjit._jaxprs import is_traced
 from ketjit._placement.varying import call_per_shard, differs_between_shards
 from ketjit._staging.nodes import Loop
-from ketjit._tracing.builder import is_traced
 from ketjit._wrappers import Function, require_callable, wraps
 
 
@@ -50,7 +50,8 @@ def for_loop(
             bounds = [_bound(x) for x in (lower, upper, step)]
             if not is_traced(bounds[2]) and bounds[2] == 0:
                 raise ValueError(located("for_loop: the step must not be zero."))
-            if _is_python(*bounds) or runs_in_python(*bounds):
+            known = not any(map(is_traced, bounds))
+            if known and (not is_tracing() or runs_in_python(len(range(*bounds)))):
                 result = _pack(carry)
                 for index in new_bar(range(*bounds)) if progress else range(*bounds):
                     result = body(index, *_unpack(result, len(carry)))
@@ -77,7 +78,7 @@ def while_loop(
 
         @wraps(body)
         def loop(*carry: Any) -> Any:
-            while not is_tracing() or runs_in_python():
+            while not is_tracing() or runs_in_python(1):
                 holds = condition(*carry)
                 if is_traced(holds):
                     break
@@ -89,10 +90,6 @@ def while_loop(
         return loop
 
     return decorate
-
-
-def _is_python(*values: Any) -> bool:
-    return not is_tracing() and not any(map(is_traced, values))
 
 
 def _refuse_resizing(allowed: bool) -> None:

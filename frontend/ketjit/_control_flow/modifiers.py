@@ -12,7 +12,8 @@ import pennylane as qml
 from ketjit import _pennylane
 from ketjit._control_flow.bodies import is_operator
 from ketjit._errors import located, user_site
-from ketjit._tracing.builder import Marker, is_traced
+from ketjit._jaxprs import is_traced
+from ketjit._tracing.builder import Marker
 from ketjit._tracing.operators import Group
 from ketjit._tracing.queue import Entry, Queue, current_target, pennylane_calls_stay_plain
 from ketjit._wrappers import Function, wraps

@@ -16,6 +16,7 @@ import numpy as np
 
 import ketjit_runtime
 from ketjit._callbacks.host import host_call
+from ketjit._jaxprs import is_traced
 
 _MOST_CHUNKS = 512
 _MILLISECONDS_BETWEEN_REPORTS = 500
@@ -35,7 +36,7 @@ def with_progress(
 ) -> Any:
     """Does what `repeat(trips, step, state)` does: `state = step(count, state)`, so many times."""
     bar = _Bar()
-    traced = isinstance(trips, jax.core.Tracer)
+    traced = is_traced(trips)
     trips = jnp.maximum(trips, 0) if traced else trips
     stride = trips // _MOST_CHUNKS + 1
 

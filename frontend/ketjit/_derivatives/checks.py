@@ -19,8 +19,8 @@ from ketjit._derivatives.flat import (
     Outcome,
     at,
     is_complex,
-    is_inexact,
 )
+from ketjit._jaxprs import is_inexact, is_traced
 
 
 def require_inexact(call: Call, outputs: Arrays, outcome: Outcome) -> None:
@@ -146,6 +146,6 @@ def _require_same_indices(vector: Any, primal: Any, message: str) -> None:
     for ours, theirs in zip(sparse.indices(vector), sparse.indices(primal)):
         if ours is not theirs:
             same = jnp.array_equal(ours, theirs)
-            if not isinstance(same, jax.core.Tracer) and not same:
+            if not is_traced(same) and not same:
                 raise ValueError(message)
             debug_assert(same, message)

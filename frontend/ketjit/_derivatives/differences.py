@@ -11,9 +11,9 @@ import numpy as np
 from jax.extend import core
 
 from ketjit._derivatives.coordinates import Coordinates
-from ketjit._derivatives.flat import Arrays, FlatFunction, is_inexact
+from ketjit._derivatives.flat import Arrays, FlatFunction
 from ketjit._errors import DifferentiableCompileError, located
-from ketjit._jaxprs import equations
+from ketjit._jaxprs import equations, is_inexact
 from ketjit._keys import draw_p
 from ketjit._primitive import opaque_p
 from ketjit._wrappers import Function

@@ -15,6 +15,7 @@ from ketjit import _context
 from ketjit._derivatives import argnums as _argnums
 from ketjit._derivatives import sparse
 from ketjit._errors import DifferentiableCompileError, located
+from ketjit._jaxprs import is_inexact
 from ketjit._wrappers import Function
 
 Arrays = list[jax.Array]
@@ -27,10 +28,6 @@ class NotDifferentiableError(DifferentiableCompileError, TypeError):
 
     def __init__(self, message: str) -> None:
         super().__init__(located(message))
-
-
-def is_inexact(array: Any) -> bool:
-    return jnp.issubdtype(array.dtype, jnp.inexact)
 
 
 def is_complex(array: Any) -> bool:

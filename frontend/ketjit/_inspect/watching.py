@@ -11,6 +11,7 @@ import jax
 from jaxlib.mlir import ir
 
 from ketjit._errors import CompileError
+from ketjit._jaxprs import is_traced
 from ketjit_mlir import circuits
 from ketjit_mlir.passes import Pass
 from ketjit_mlir.passes.gradient import Gradient
@@ -21,6 +22,11 @@ if TYPE_CHECKING:
     from ketjit._staging.circuit import Settings
 
 _MOST_KEPT_ELEMENTS = 1 << 20
+_MOST_EXECUTIONS = 100_000
+_ENDLESS = (
+    f"This call runs more than {_MOST_EXECUTIONS:,} circuits. Nothing is simulated and every "
+    "result is 0, so a loop that waits for a result may never end. Inspect the QNode by itself."
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,8 @@ class Watcher:
 
         def see(branches: list[Circuit]) -> None:
             executions.append(Execution(settings, labels, branches))
+            if len(executions) > _MOST_EXECUTIONS:
+                raise CompileError(_ENDLESS)
 
         registration = Registration("that records circuits", see, role=self._role)
         passes = [item for item in settings.passes if not isinstance(item, self._skipped)]
@@ -64,13 +72,15 @@ class Watcher:
 
     def watch(self, jit: Callable[..., Any], args: Any, kwargs: Any) -> list[Execution]:
         """`jit(**changes)` compiles the function with other options."""
-        if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((args, kwargs))):
+        if any(is_traced(leaf) for leaf in jax.tree.leaves((args, kwargs))):
             raise TypeError("Circuits can be inspected only for concrete arguments.")
         compiled = jit(watcher=self)
         try:
             # The arguments become constants, so that static ones pass through.
             jax.block_until_ready(jax.jit(lambda: _small(compiled(*args, **kwargs)))())
         except jax.errors.JaxRuntimeError as error:
+            if _ENDLESS in str(error):
+                raise CompileError(_ENDLESS) from None
             if "cannot be written out" not in str(error):
                 raise
             raise CompileError(str(error).partition(": ")[2]) from None

@@ -10,6 +10,7 @@ import jax
 from jax.extend import core
 from jax.interpreters import mlir
 
+from ketjit._jaxprs import equations, is_traced
 from ketjit._primitive import Opaque, Request, opaque_p
 
 
@@ -33,7 +34,7 @@ def call(jitted: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """Calls a jitted function, all of it on the CPU if it has a QNode and nothing encloses it."""
     if jax.default_backend() == "cpu":
         return jitted(*args, **kwargs)
-    enclosed = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((args, kwargs)))
+    enclosed = any(is_traced(x) for x in jax.tree.leaves((args, kwargs)))
     with jax.default_device(_cpu()):
         moves = not enclosed and _has_circuit(jitted.trace(*args, **kwargs).jaxpr.jaxpr)
     return _call_on_cpu(jitted, args, kwargs) if moves else jitted(*args, **kwargs)
@@ -55,11 +56,4 @@ def _call_on_cpu(fn: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, 
 
 @functools.lru_cache(maxsize=64)
 def _has_circuit(jaxpr: core.Jaxpr) -> bool:
-    return any(_holds_circuit(eqn.params) for eqn in jaxpr.eqns)
-
-
-def _holds_circuit(fields: dict[str, Any]) -> bool:
-    fn = fields.get("fn")
-    if isinstance(fn, Opaque):
-        return fn.needs_cpu or _holds_circuit(vars(fn))
-    return any(map(_has_circuit, core.jaxprs_in_params(fields)))
+    return any(eqn.primitive is opaque_p and eqn.params["fn"].needs_cpu for eqn in equations(jaxpr))

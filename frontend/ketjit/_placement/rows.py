@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.extend import core
 from jax.interpreters import mlir
 
 from ketjit import _jax
@@ -85,6 +86,17 @@ class _Rows(Opaque):
 
     fn: Opaque
     size: int
+
+    @property
+    def needs_cpu(self) -> bool:
+        return self.fn.needs_cpu
+
+    @property
+    def single_precision(self) -> bool:
+        return self.fn.single_precision
+
+    def jaxprs(self) -> Iterable[core.Jaxpr]:
+        return self.fn.jaxprs()
 
     def silenced(self) -> Opaque:
         return self

@@ -99,6 +99,9 @@ class _PerShard(Opaque):
     def effects(self) -> frozenset[Any]:  # type: ignore[override]
         return frozenset(self.jaxpr.effects)
 
+    def jaxprs(self) -> list[core.Jaxpr]:
+        return [self.jaxpr]
+
     def silenced(self) -> _PerShard:
         return _PerShard(_jaxprs.silence(self.jaxpr), self.axes)
 

@@ -24,6 +24,7 @@ from jaxlib.mlir.dialects import func
 
 from ketjit import _loops
 from ketjit._errors import DifferentiableCompileError, located
+from ketjit._memory import require_room
 from ketjit._placement import host
 from ketjit._placement.rows import batch_rows, lower_rows
 from ketjit._primitive import Opaque, Request, Slots, apply, opaque_p, with_avals
@@ -64,7 +65,6 @@ class Settings:
 class Circuit(Opaque):
     settings: Settings
     sizes: Sequence[int]
-    needs_cpu = True
 
     def __repr__(self) -> str:
         return f"qnode {self.settings.name} on {self.settings.device.wires} wires"
@@ -76,6 +76,10 @@ class Circuit(Opaque):
         given = [key, np.zeros((1, 1), key.dtype), *args]
         _, *rows = apply(self, given, results=dict(enumerate(avals)))[0].values()
         return [row.reshape(-1) for row in rows]
+
+    @property
+    def needs_cpu(self) -> bool:
+        return True
 
     @property
     def single_precision(self) -> bool:
@@ -115,6 +119,9 @@ class Circuit(Opaque):
         return aval.update(weak_type=False)
 
     def lower(self, request: Request, ctx: Any, operands: Sequence[Any]) -> Any:
+        if jax.process_count() == 1:  # Otherwise this one may hold only its share.
+            needed = sum(aval.size * aval.dtype.itemsize for aval in request.avals)
+            require_room(needed, self.settings.site)
         if host.is_off_host(ctx):
             return host.lower_callback(self, request, ctx, operands)
         once = bool(self.effects) or self.settings.registration is not None

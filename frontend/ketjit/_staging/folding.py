@@ -12,6 +12,7 @@ import jax
 import numpy as np
 from jax.extend import core
 
+from ketjit._jaxprs import is_traced
 from ketjit._staging.evaluator import Evaluator
 from ketjit._staging.shapes import moved, only_moves
 
@@ -44,7 +45,7 @@ def one_period(values: np.ndarray) -> np.ndarray:
 
 
 def _concrete(value: Any) -> np.ndarray:
-    traced = isinstance(value, jax.core.Tracer)
+    traced = is_traced(value)
     if traced or (isinstance(value, jax.Array) and not value.is_fully_addressable):
         raise _Unknown
     return np.asarray(value)

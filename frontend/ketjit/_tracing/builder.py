@@ -13,14 +13,11 @@ import pennylane as qml
 
 from ketjit._callbacks.effects import check_at
 from ketjit._errors import CompileError, located
+from ketjit._jaxprs import is_traced
 from ketjit._staging.nodes import Form, Node, Outcome, Repeat, Stretch, Table
 from ketjit._tracing.target import Target
 from ketjit_mlir.dialects.attributes import Integer, Ref
 from ketjit_mlir.dialects.quantum import BeginIf, EndIf, Instruction, Measure
-
-
-def is_traced(value: Any) -> bool:
-    return isinstance(value, jax.core.Tracer)
 
 
 def as_array(value: Any) -> Any:

@@ -11,13 +11,13 @@ import jax
 import numpy as np
 import pennylane as qml
 
-import ketjit_runtime
 from ketjit import _pennylane
-from ketjit._errors import CompileError, located
+from ketjit._jaxprs import is_traced
+from ketjit._memory import require_room
 from ketjit._staging.circuit import Settings
 from ketjit._staging.nodes import Execution
 from ketjit._tracing import measurements
-from ketjit._tracing.builder import Builder, is_traced
+from ketjit._tracing.builder import Builder
 from ketjit._tracing.measurements import Measured
 from ketjit._tracing.operators import add_operators
 from ketjit._tracing.queue import Entry
@@ -25,12 +25,7 @@ from ketjit._tracing.readouts import Readouts
 from ketjit._tracing.target import Target
 from ketjit_mlir.dialects.quantum import Check
 from ketjit_mlir.dialects.scope import Device
-
-_ONE_BRANCH = (
-    "this QNode follows one random branch of its mid-circuit measurements, which has no "
-    "derivative. Return statistics such as qml.expval, not a raw outcome or the state, and do not "
-    "ask for mcm_method='single-branch-statistics'."
-)
+from ketjit_mlir.passes.gradient import ONE_BRANCH
 
 
 @dataclass
@@ -93,7 +88,7 @@ class Runner:
         asked = [*[0] * (len(sizes) - 1), 1] if stand_in else sizes
         if watcher:
             settings = watcher.redirect(settings, list(self.target.indices))
-        _check_fits(sum(asked) * (facts.batch or 1), builder.site)
+        require_room(8 * sum(asked) * (facts.batch or 1), builder.site)
         batch = () if facts.batch is None else (facts.batch,)
         real = jax.dtypes.canonicalize_dtype(np.float64)
         avals = [jax.core.ShapedArray((*batch, size), real) for size in asked]
@@ -117,17 +112,10 @@ class Runner:
             shots=shots,
             one_branch=one_branch,
         )
-        problem = self.settings.no_derivative or out.no_derivative or _ONE_BRANCH * one_branch
+        problem = self.settings.no_derivative or out.no_derivative or ONE_BRANCH * one_branch
         return dataclasses.replace(
             self.settings, device=device, registration=registration, no_derivative=problem
         )
-
-
-def _check_fits(reals: int, site: str) -> None:
-    needed = 8 * reals / 2**30
-    if needed > 1 / 16 and needed > (available := ketjit_runtime.available_bytes() / 2**30):
-        message = f"the results need {needed:.3g} GiB, but {available:.3g} GiB are available."
-        raise CompileError(located(message, site))
 
 
 def _share_bases(plans: Sequence[Measured]) -> list[list[int]]:

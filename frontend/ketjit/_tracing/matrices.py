@@ -11,7 +11,8 @@ import numpy as np
 import pennylane as qml
 import scipy.linalg
 
-from ketjit._tracing.builder import Builder, as_array, is_traced
+from ketjit._jaxprs import is_traced
+from ketjit._tracing.builder import Builder, as_array
 
 _MOST_CHANNEL_WIRES = 5
 # A traced coefficient may have a real part, which only a matrix can apply.

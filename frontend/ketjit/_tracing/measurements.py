@@ -15,9 +15,10 @@ from pennylane import measurements as mp
 
 from ketjit import _jax, _pennylane
 from ketjit._errors import CompileError, located
+from ketjit._jaxprs import is_traced
 from ketjit._staging.nodes import node_p
 from ketjit._tracing import entropy, observables
-from ketjit._tracing.builder import as_array, is_traced
+from ketjit._tracing.builder import as_array
 from ketjit._tracing.operators import value_of
 from ketjit._tracing.paulis import PauliSum, kron
 from ketjit._tracing.readouts import Later, Readouts

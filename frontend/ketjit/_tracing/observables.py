@@ -11,13 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 
-from ketjit._tracing.builder import Builder, as_array, is_traced
+from ketjit._jaxprs import is_traced
+from ketjit._tracing.builder import Builder, as_array
 from ketjit._tracing.matrices import matrix_of
 from ketjit._tracing.paulis import PauliSum
 from ketjit._tracing.readouts import Later, Readouts
 
 # A matrix on k wires has 4^k Pauli words. On more wires, its density matrix is read out instead.
 _FEW_WIRES, _MOST_EXPANDED_WIRES = 2, 5
+_BasisProjector = qml.ops.qubit.observables.BasisStateProjector
 
 
 def expectation(obs: Any, out: Readouts) -> Later:
@@ -56,7 +58,8 @@ def _terms(obs: Any, weight: Any, builder: Builder) -> Iterator[tuple[Any, Any]]
 
 def _term(obs: Any, out: Readouts) -> Later:
     constant = not any(map(is_traced, obs.data))
-    if isinstance(obs, qml.ops.qubit.observables.BasisStateProjector):
+    if isinstance(obs, _BasisProjector):
+        _require_bits(obs, out.builder)
         index = as_array(obs.data[0]) @ (1 << np.arange(len(obs.wires))[::-1])
         probabilities = out.probabilities(obs.wires)
         return lambda: probabilities()[..., index]
@@ -66,6 +69,11 @@ def _term(obs: Any, out: Readouts) -> Later:
     if paulis is not None:
         return out.pauli_expectation(paulis)
     return _dense(matrix_of(obs), obs, out)
+
+
+def _require_bits(projector: Any, builder: Builder) -> None:
+    if is_traced(bits := projector.data[0]):
+        builder.require((bits == 0) | (bits == 1), "each digit of Projector must be 0 or 1.")
 
 
 def _is_sparse(obs: Any) -> bool:
@@ -105,6 +113,8 @@ def pauli_sum(obs: Any, builder: Builder, most_wires: int | None) -> PauliSum | 
         return None if None in parts else functools.reduce(join, parts)
     if len(obs.wires) > (most_wires or _MOST_EXPANDED_WIRES):
         return None
+    if isinstance(obs, _BasisProjector):
+        _require_bits(obs, builder)
     if not (obs.has_matrix or obs.has_sparse_matrix or obs.has_decomposition):
         raise builder.error(f"{obs.name} has no matrix, so it cannot be measured.")
     return PauliSum.of_matrix(builder.row(matrix_of(obs), 2), obs.wires)

@@ -15,13 +15,14 @@ import pennylane as qml
 import scipy.sparse
 
 from ketjit import _jax
+from ketjit._jaxprs import is_traced
 from ketjit._staging.nodes import Outcome
 from ketjit._tracing import matrices
-from ketjit._tracing.builder import Builder, Facts, Marker, as_array, is_traced
+from ketjit._tracing.builder import Builder, Facts, Marker, as_array
 from ketjit._tracing.queue import Entry, Queue, plain_pennylane
 from ketjit_mlir.dialects import quantum
 from ketjit_mlir.dialects.attributes import Integer, Ref
-from ketjit_mlir.gates import GATES, PAULI_LETTERS, Kind
+from ketjit_mlir.gates import GATES, NORM_TOLERANCE, PAULI_LETTERS, Kind
 
 _IN_TABLE = {
     getattr(qml, name): info
@@ -30,7 +31,6 @@ _IN_TABLE = {
 }
 _DEEPEST = 150  # Decompositions that go on for longer go round in a circle.
 _MOST_DENSE_WIRES = 12
-_NORM_TOLERANCE = 1e-4  # As in the runtime.
 _NEEDS_A_VALUE = (
     jax.errors.ConcretizationTypeError,
     jax.errors.TracerArrayConversionError,
@@ -150,6 +150,8 @@ def _add_matrix(op: Any, builder: Builder, mods: Modifiers) -> None:
 def _nothing(op: Any, builder: Builder, mods: Modifiers) -> None:
     for wire in op.wires:
         gate(builder, Modifiers(), "Identity", [wire])
+    if isinstance(op, qml.Barrier) and not op.only_visual:
+        builder.add(quantum.Barrier(site=builder.site))
 
 
 @_add_other.register(qml.ops.Adjoint)
@@ -205,7 +207,7 @@ def _state_preparation(op: Any, builder: Builder, mods: Modifiers) -> None:
     else:
         if is_traced(state):
             error = jnp.abs(jnp.linalg.norm(state) - 1)
-            builder.require(~(error > _NORM_TOLERANCE), "StatePrep needs a normalised state.")
+            builder.require(~(error > NORM_TOLERANCE), "StatePrep needs a normalised state.")
         # On wires that may be in use, it is the unitary that PennyLane defines.
         add(qml.MottonenStatePreparation(state, op.wires), builder, mods)
 

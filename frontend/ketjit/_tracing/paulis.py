@@ -11,7 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ketjit._tracing.builder import as_array, is_traced
+from ketjit._jaxprs import is_traced
+from ketjit._tracing.builder import as_array
 from ketjit_mlir.gates import PAULI_LETTERS, PAULI_MATRICES
 
 # With the letters numbered as in PAULI_LETTERS, a b is the letter a ^ b times this power of i.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from typing import Any
 
 import jax
@@ -13,11 +14,11 @@ from ketjit import _jax, _jaxprs, _pennylane
 from ketjit._collector import collector_paused
 from ketjit._context import current_options
 from ketjit._errors import CompileError, located, user_site
+from ketjit._jaxprs import is_traced
 from ketjit._placement.varying import call_without_mesh_types
 from ketjit._staging.circuit import Settings
 from ketjit._staging.execution import apply_qnode
 from ketjit._staging.nodes import BatchIndex, Program
-from ketjit._tracing.builder import is_traced
 from ketjit._tracing.executions import Runner
 from ketjit._tracing.measurements import nodes_behind
 from ketjit._tracing.queue import Queue, plain_pennylane
@@ -26,8 +27,6 @@ from ketjit._tracing.transforms import Transforms
 from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.passes import OPTIMISATIONS
 
-# No state of more wires fits in memory, so only the light cone can help, and it needs known wires.
-_MOST_SIMULATED_WIRES = 32
 _METHODS = {
     "adjoint": "adjoint",
     "parameter-shift": "parameter-shift",
@@ -57,9 +56,8 @@ def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     transforms = Transforms(qnode, site)
 
     def attempt(unroll: bool) -> Any:
-        target = Target(qnode.device, options, bool(shots), unroll, transforms.rewrite_body)
-        wires = len(target.indices) * (1 + target.mixed)
-        target.unroll |= target.built_in and wires > _MOST_SIMULATED_WIRES
+        unrolling = math.inf if unroll else 0
+        target = Target(qnode.device, options, bool(shots), unrolling, transforms.rewrite_body)
         structure: list[Any] = []
 
         def traced() -> list[Any]:

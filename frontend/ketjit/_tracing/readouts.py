@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ketjit._tracing.builder import Builder, as_array, is_traced
+from ketjit._jaxprs import is_traced
+from ketjit._tracing.builder import Builder, as_array
 from ketjit._tracing.paulis import PauliSum
 from ketjit_mlir.dialects import readouts
 from ketjit_mlir.dialects.attributes import Ref

@@ -13,6 +13,9 @@ from ketjit._context import Options
 from ketjit._errors import CompileError, located
 
 _BUILT_IN = {"default.qubit": False, "lightning.qubit": False, "default.mixed": True}
+# The light cone needs known wires. On a larger state, a gate takes far longer to run than to trace.
+_MOST_WIRES_WITH_LOOPS = 26
+_MOST_ITERATIONS_FOR_A_CONE = 20_000
 
 
 class NeedsUnrolling(CompileError):
@@ -24,7 +27,7 @@ class Target:
     device: Any
     options: Options
     shots: bool
-    unroll: bool  # Whether loops of known length run in Python.
+    unrolling: float  # How many more iterations of loops of known length may run in Python.
     rewrite_body: Callable[[list[Any]], list[Any]] = list  # Applies the gate-by-gate transforms.
     batch_index: Any = None
     computes_wires: bool = False
@@ -32,6 +35,13 @@ class Target:
 
     def __post_init__(self) -> None:
         self.indices = {label: k for k, label in enumerate(self.device.wires or ())}
+        if self.built_in and len(self.indices) * (1 + self.mixed) > _MOST_WIRES_WITH_LOOPS:
+            self.unrolling = max(self.unrolling, _MOST_ITERATIONS_FOR_A_CONE)
+
+    def unrolls(self, iterations: int) -> bool:
+        allowed = 0 < self.unrolling >= iterations
+        self.unrolling -= allowed * iterations
+        return allowed
 
     @property
     def built_in(self) -> bool:

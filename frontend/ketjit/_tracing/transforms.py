@@ -15,7 +15,8 @@ import numpy as np
 import pennylane as qml
 
 from ketjit._errors import CompileError, located
-from ketjit._tracing.builder import Marker, is_traced
+from ketjit._jaxprs import is_traced
+from ketjit._tracing.builder import Marker
 from ketjit._tracing.queue import Entry, plain_pennylane
 
 # The branch walk does the work of these.

@@ -11,6 +11,7 @@ import jax
 from ketjit._callbacks import debug_assert
 from ketjit._derivatives import sparse
 from ketjit._derivatives.flat import Arrays, Leaves, at
+from ketjit._jaxprs import is_traced
 from ketjit._wrappers import Function
 from ketjit.multiobjective._aggregator import Aggregator, as_aggregator, inexact
 
@@ -62,7 +63,7 @@ def _first_row(leaf: Any, leaves: Leaves, index: int) -> Any:
     message = f"jac_to_grad: {leaves.name(index)} must have the same indices for every objective."
     for indices in sparse.indices(leaf):
         same = (indices == indices[0]).all()
-        if isinstance(same, jax.core.Tracer):
+        if is_traced(same):
             debug_assert(same, message)
         elif not same:
             raise ValueError(message)

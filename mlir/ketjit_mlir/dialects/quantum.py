@@ -130,14 +130,27 @@ class Check(Instruction):
     """Fails unless the wires exist and differ. It stays behind when a pass removes their gate."""
 
     op_name = "quantum.check"
-    opcode = Gate.opcode
+    opcode = 9
     wires: tuple[Integer, ...]
+    gate: str = ""  # The one to blame, or none for a measurement.
 
     def verify(self, scope: Scope) -> None:
+        require(not self.gate or self.gate in GATES, f"names the unknown gate '{self.gate}'")
         scope.check_wires(self.wires)
 
     def encode(self) -> list[int]:
-        return Gate("BasisState", self.wires, digits=(0,) * len(self.wires)).encode()
+        return [GATE_IDS.get(self.gate, -1), *encode_integers(self.wires)]
+
+
+@dataclass(frozen=True)
+class Barrier(Instruction):
+    """Does nothing, but no pass brings two gates together across it."""
+
+    op_name = "quantum.barrier"
+    opcode = Check.opcode
+
+    def encode(self) -> list[int]:
+        return Check(()).encode()
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from ketjit_mlir.passes.lower import Lower
 from ketjit_mlir.passes.merge_rotations import MergeRotations
 
 OPTIMISATIONS: tuple[Pass, ...] = (
+    DropIdentities(),
     CancelInverses(),
     MergeRotations(),
-    DropIdentities(),
     LightCone(),
 )
 LOWERING: tuple[Pass, ...] = (Gradient(), Lower())

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import abc
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from ketjit_mlir import circuits
-from ketjit_mlir.dialects.attributes import Ref
+from ketjit_mlir.dialects.attributes import Integer, Ref
 from ketjit_mlir.dialects.base import read, state_type
-from ketjit_mlir.dialects.quantum import Bind, Check, Gate
+from ketjit_mlir.dialects.quantum import BeginControl, Bind, Check, EndControl, Gate
 
 
 class Pass(abc.ABC):
@@ -61,42 +61,54 @@ class GatePass(Pass):
 
     def apply(self, module: ir.Module) -> None:
         for circuit in circuits.circuits(module).values():
-            for ops, constants in _runs(circuits.body(circuit), None):
+            for ops, constants, controlled in _runs(circuits.body(circuit), None, False):
                 old = [gate for op in ops if isinstance(gate := read(op), Gate)]
                 new = self.rewrite(list(old), constants)
                 if len(new) != len(old) or any(a is not b for a, b in zip(old, new)):
-                    _write_back(ops, old, new)
+                    _write_back(ops, old, new, controlled)
 
 
 def _runs(
-    block: ir.Block, constants: Constants | None
-) -> Iterator[tuple[list[ir.Operation], Constants]]:
+    block: ir.Block, constants: Constants | None, controlled: bool
+) -> Iterator[tuple[list[ir.Operation], Constants, bool]]:
+    """Each run of gates, with its constants and whether a computed wire controls it."""
     run: list[ir.Operation] = []
+    controls = [controlled]
     for op in circuits.chain(block):
         name = op.name
         if name == Gate.op_name:
             run.append(op)
         elif name != Check.op_name:
             if run and constants:
-                yield run, constants
+                yield run, constants, controls[-1]
             run = []
             if name == Bind.op_name:
                 constants = Constants(op)
+            elif name == BeginControl.op_name and isinstance(span := read(op), BeginControl):
+                controls.append(controls[-1] or _is_computed(span.wires))
+            elif name == EndControl.op_name:
+                controls.pop()
             for inner in circuits.blocks(op):
-                yield from _runs(inner, constants)
+                yield from _runs(inner, constants, controls[-1])
     if run and constants:
-        yield run, constants
+        yield run, constants, controls[-1]
 
 
-def _write_back(ops: list[ir.Operation], old: list[Gate], new: list[Gate]) -> None:
+def _is_computed(wires: Iterable[Integer]) -> bool:
+    return any(isinstance(wire, Ref) for wire in wires)
+
+
+def _write_back(
+    ops: list[ir.Operation], old: list[Gate], new: list[Gate], controlled: bool
+) -> None:
     """Replaces the ops, and keeps checking the computed wires of the gates that are gone."""
     checked = {gate.wires + gate.controls for gate in new}
     checks = []
     for gate in old:
         wires = gate.wires + gate.controls
-        if wires not in checked and any(isinstance(wire, Ref) for wire in wires):
+        if wires not in checked and (controlled or _is_computed(wires)):
             checked.add(wires)
-            checks.append(Check(wires, site=gate.site))
+            checks.append(Check(wires, gate.name, site=gate.site))
     state, types = ops[-1].operands[0], [state_type()]
     with ir.InsertionPoint(ops[-1]):
         for item in (*checks, *new):

@@ -14,12 +14,14 @@ from ketjit_mlir.passes.peephole import combine, signed_terms
 @dataclass(frozen=True)
 class CancelInverses(GatePass):
     def rewrite(self, gates: list[Gate], constants: Constants) -> list[Gate]:
-        return combine(gates, lambda a, b: [] if _are_inverses(a, b) else None)
+        return combine(gates, lambda a, b: [] if _are_inverses(a, b, constants) else None)
 
 
-def _are_inverses(a: Gate, b: Gate) -> bool:
+def _are_inverses(a: Gate, b: Gate, constants: Constants) -> bool:
     if any(isinstance(value, Ref) for value in a.control_values):
         return False  # The runtime still has to check these.
+    if (angle := constants.angle(a)) is not None:
+        return constants.angle(b) == -angle
     if a.info.has_angle:
         # One place in a bank has one derivative. Two places do not, even if their values are equal.
         return sorted(signed_terms(a)) == sorted((-sign, ref) for sign, ref in signed_terms(b))

@@ -12,9 +12,10 @@ from ketjit_mlir.passes.base import Constants, GatePass
 @dataclass(frozen=True)
 class DropIdentities(GatePass):
     def rewrite(self, gates: list[Gate], constants: Constants) -> list[Gate]:
-        return [
-            gate
-            for gate in gates
-            if (gate.name != "Identity" and constants.angle(gate) != 0)
-            or any(isinstance(value, Ref) for value in gate.control_values)
-        ]
+        return [gate for gate in gates if not is_identity(gate, constants)]
+
+
+def is_identity(gate: Gate, constants: Constants) -> bool:
+    if any(isinstance(value, Ref) for value in gate.control_values):
+        return False  # The runtime still has to check these.
+    return gate.name == "Identity" or constants.angle(gate) == 0

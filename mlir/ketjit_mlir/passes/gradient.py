@@ -16,6 +16,13 @@ from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.errors import NoDerivativeError
 from ketjit_mlir.passes.base import Pass
 
+# The frontend refuses with this too, since the derivative of an integer result never gets here.
+ONE_BRANCH = (
+    "this QNode follows one random branch of its mid-circuit measurements, which has no "
+    "derivative. Return statistics such as qml.expval, not a raw outcome or the state, and do not "
+    "ask for mcm_method='single-branch-statistics'."
+)
+
 
 @dataclass(frozen=True)
 class Gradient(Pass):
@@ -38,12 +45,7 @@ def _choose(request: calls.Derivative, circuit: ir.Operation) -> calls.Call:
         method = "adjoint" if exact else "parameter-shift"
     _check_readouts(circuit, method, request.site)
     if device.one_branch:
-        raise NoDerivativeError(
-            "this QNode follows one random branch of its mid-circuit measurements, which has no "
-            "derivative. Return statistics such as qml.expval, not a raw outcome or the state, "
-            "and do not ask for mcm_method='single-branch-statistics'.",
-            request.site,
-        )
+        raise NoDerivativeError(ONE_BRANCH, request.site)
     if method == "adjoint" and not exact:
         reason = "with shots" if device.shots else "on a device that is not built in"
         raise NoDerivativeError(

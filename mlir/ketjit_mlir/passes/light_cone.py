@@ -12,7 +12,7 @@ from jaxlib.mlir import ir
 from ketjit_mlir import circuits
 from ketjit_mlir.dialects.attributes import Integer, Ref
 from ketjit_mlir.dialects.base import read, state_type
-from ketjit_mlir.dialects.quantum import SPAN_ENDS, Bind, Check, Gate, Measure
+from ketjit_mlir.dialects.quantum import SPAN_ENDS, BeginControl, Bind, Check, Gate, Measure
 from ketjit_mlir.dialects.readouts import Readout, State
 from ketjit_mlir.gates import Kind
 from ketjit_mlir.passes.base import Pass
@@ -41,9 +41,11 @@ def _prune(circuit: ir.Operation) -> None:
             return  # A computed wire may be any wire.
         if cone.isdisjoint(wires) and all(map(_preserves_trace, items)):
             _erase(unit)
-        else:
+        elif len(unit) == 1 or any(isinstance(item, BeginControl) for item in items):
             cone |= wires
             kept += unit
+        else:
+            kept += _thin(unit, cone)
     device = circuits.device_of(circuit)
     checks = any(isinstance(item, Check) for _, item in kept)
     if len(cone) < device.wires and not checks and not device.number:
@@ -51,8 +53,29 @@ def _prune(circuit: ir.Operation) -> None:
         circuits.set_device(circuit, dataclasses.replace(device, wires=len(cone) or 1, labels=()))
 
 
+def _thin(unit: list[_Entry], cone: set[Integer]) -> list[_Entry]:
+    """Widens the cone by all that is linked to it in any order, and removes the other gates."""
+    items = [item for _, item in unit if item is not None]
+    cone.update(wire for item in items if not _preserves_trace(item) for wire in _wires(item))
+    links = {frozenset(_wires(item)) for item in items}
+    while joined := {link for link in links if not cone.isdisjoint(link)}:
+        cone.update(*joined)
+        links -= joined
+    kept = []
+    for op, item in unit:
+        if (
+            isinstance(item, Gate | Check)
+            and cone.isdisjoint(_wires(item))
+            and _preserves_trace(item)
+        ):
+            circuits.remove(op)
+        else:
+            kept.append((op, item))
+    return kept
+
+
 def _units(block: ir.Block) -> Iterator[list[_Entry]]:
-    """The pieces that stay or go whole: an instruction, a loop, a branch, an adjoint, a control."""
+    """The pieces that keep their order: an instruction, a loop, a branch or a span."""
     unit: list[_Entry] = []
     depth = 0
     for op in circuits.chain(block):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 import numpy as np
 
@@ -53,18 +54,26 @@ def _commute(first: Gate, second: Gate) -> bool:
 
 
 @functools.cache
-def _is_symmetric(name: str) -> bool:
-    """Whether the gate has two wires, whose order does not matter."""
-    matrix, swap = GATES[name].matrix, np.ix_([0, 2, 1, 3], [0, 2, 1, 3])
-    return matrix is not None and len(matrix) == 4 and np.allclose(matrix[swap], matrix)
+def _symmetries(name: str) -> list[tuple[int, ...]]:
+    """The orders of a gate's wires in which it is the same gate."""
+    matrix, count = GATES[name].matrix, GATES[name].wires
+    assert matrix is not None and count is not None
+    tensor = matrix.reshape([2] * 2 * count)
+    return [
+        order
+        for order in itertools.permutations(range(count))
+        if np.array_equal(tensor, tensor.transpose([*order, *(count + k for k in order)]))
+    ]
 
 
-def _same_place(a: Gate, b: Gate) -> bool:
-    return (
-        a.name == b.name
-        and (a.wires == b.wires or (a.wires == b.wires[::-1] and _is_symmetric(a.name)))
-        and (a.digits, a.controls, a.control_values) == (b.digits, b.controls, b.control_values)
-    )
+def _place(gate: Gate) -> Hashable:
+    """Equal for gates that differ at most in their parameters and in being inverted."""
+    wires: Hashable = gate.wires
+    if gate.info.matrix is not None:
+        wires = frozenset(tuple(gate.wires[k] for k in order) for order in _symmetries(gate.name))
+    elif gate.digits:
+        wires = frozenset(zip(gate.wires, gate.digits))
+    return gate.name, wires, frozenset(zip(gate.controls, gate.control_values))
 
 
 def combine(gates: list[Gate], join: Callable[[Gate, Gate], list[Gate] | None]) -> list[Gate]:
@@ -76,10 +85,11 @@ def combine(gates: list[Gate], join: Callable[[Gate, Gate], list[Gate] | None]) 
     kept: dict[int, Gate] = {}
     # The kept gates on each wire. A computed wire may be any wire, so all then share one list.
     histories: dict[Integer, list[int]] = defaultdict(list)
+    places = list(map(_place, gates))
     for index, gate in enumerate(gates):
         lanes = [histories[w] for w in ([0] if computed else gate.wires + gate.controls or [-1])]
         recent = lanes[0][-_REACH:]
-        partner = next((i for i in reversed(recent) if _same_place(kept[i], gate)), None)
+        partner = next((i for i in reversed(recent) if places[i] == places[index]), None)
         joined = None
         if partner is not None and all(
             _can_pass(gate, lane[-_REACH:], partner, kept) for lane in lanes

@@ -32,6 +32,7 @@ struct GateInfo {
 
 std::span<const GateInfo> gate_table();
 int32_t table_stamp();
+double norm_tolerance();
 
 // The row of a gate that the table has.
 inline int gate_id(std::string_view name) {

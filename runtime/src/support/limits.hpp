@@ -23,8 +23,6 @@ inline constexpr double kNegligibleBranch = 1e-22;
 // Postselection gives up after it has tried so many shots.
 inline constexpr double kAttempts = 1e18;
 
-inline constexpr double kNormTolerance = 1e-4;
-
 // On a registered device.
 inline constexpr int kDeviceMeasurements = 10;
 inline constexpr int64_t kDeviceRetries = 1024;  // Times the shots.

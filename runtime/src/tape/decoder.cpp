@@ -18,6 +18,7 @@ enum Opcode : int32_t {
   kControl,
   kEndControl,
   kMeasure,
+  kCheck,
   kFirstReadout = 16,
   kLastReadout = 23,
 };
@@ -165,6 +166,13 @@ class Decoder {
     }
   }
 
+  void check() {
+    const int32_t gate = number(-1, std::ssize(gate_table()) - 1, "a gate");
+    const std::string_view user = gate < 0 ? "A measurement" : gate_table()[gate].name;
+    const std::vector<int> checked = wires(user);
+    if (recorder_) recorder_->check(checked, user, site_);
+  }
+
   void control() {
     const std::vector<int> controls = wires("ctrl");
     const std::vector<int> values = digits(1, "ctrl", "control value");
@@ -263,6 +271,9 @@ class Decoder {
           break;
         case kMeasure:
           measure(depth);
+          break;
+        case kCheck:
+          check();
           break;
         default:
           if (opcode < kFirstReadout || opcode > kLastReadout) {

@@ -29,6 +29,9 @@ class Recorder {
 
   // The operation's digits and control values are in range.
   void gate(Operation operation, Site site);
+  void check(const std::vector<int>& wires, std::string_view user, Site site) {
+    check_distinct(wires, controls_, user, site);
+  }
   void begin_adjoint();
   void end_adjoint();
   void begin_control(const std::vector<int>& wires, const std::vector<int>& values);

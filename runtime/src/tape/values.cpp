@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "support/error.hpp"
-#include "support/limits.hpp"
 
 namespace ketjit::runtime {
 
@@ -48,7 +47,7 @@ bool Values::varies(int64_t slot, int64_t count) const {
 void check_norm(const Circuit::Entries& entries, const double* amplitudes) {
   double sum = 0;
   for (int64_t i = 0; i < entries.size; ++i) sum += amplitudes[i] * amplitudes[i];
-  if (std::abs(std::sqrt(sum) - 1) > limits::kNormTolerance) {
+  if (std::abs(std::sqrt(sum) - 1) > norm_tolerance()) {
     fail_at(entries.site, "StatePrep needs a normalised state, but this one has the norm ",
             std::sqrt(sum), ". Divide by the norm, or pass normalize=True.");
   }

@@ -26,9 +26,8 @@ std::array<double, 2> without_noise(std::array<double, 2> weights, const Setting
 
 void Walk::fail_on_postselection() const {
   if (!rejecting_) fail("No shot reached the end of the circuit.");
-  const int wire = rejecting_->wire;
+  // The wire is not named, since the light cone may have renumbered it.
   fail_at(rejecting_->site, "Postselection is impossible: the outcome ", rejecting_->postselect,
-          " on wire ", settings_.labels.empty() ? wire : settings_.labels[wire],
           " has the probability zero.");
 }
 

@@ -89,7 +89,7 @@ func.func @computed_wires_may_be_equal(%s: !quantum.state, %x: tensor<1x4xf64>, 
 
 // CHECK-LABEL: func.func @computed_wires_stay_checked
 // CHECK: quantum.bind
-// CHECK-NEXT: "quantum.check"{{.*}}wires = [array<i64: 2, 0, 0>, 1]
+// CHECK-NEXT: "quantum.check"{{.*}}gate = "CNOT", wires = [array<i64: 2, 0, 0>, 1]
 // CHECK-NEXT: return
 func.func @computed_wires_stay_checked(%s: !quantum.state, %x: tensor<1x4xf64>, %w: tensor<1x4xi64>) -> !quantum.state
     attributes {quantum.device = {wires = 3}} {

@@ -37,7 +37,7 @@ def for_(items: Any, test: Thunk | None, body: Body, variables: Variables) -> No
         return
     position, guarded = 0, 0
     # A second attempt follows the first iteration, if that changes the types of the state.
-    attempts = 0 if runs_in_python() else 2
+    attempts = 0 if source is None or runs_in_python(source.length) else 2
     iterator = iter(items)
     while True:
         goes_on = True if test is None else test()
@@ -99,7 +99,7 @@ def while_(test: Thunk, body: Thunk, variables: Variables) -> None:
         if goes_on is not True:
             Carry(variables, body, test).run(loop)
             return
-        long = count == _LONG_WHILE and session.active() and not runs_in_python()
+        long = count == _LONG_WHILE and session.active() and not runs_in_python(1)
         if long and Carry(variables, body, test, optional=True).attempt(loop) is None:
             return
         body()

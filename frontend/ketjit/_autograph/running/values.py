@@ -12,6 +12,7 @@ import numpy as np
 import pennylane as qml
 from jax.tree_util import PyTreeDef
 
+from ketjit import _jaxprs
 from ketjit._autograph import names, session
 from ketjit._autograph.running import heap
 from ketjit._autograph.running.heap import MISSING, Place
@@ -21,7 +22,7 @@ _NUMBERS = (int, float, complex)
 
 
 def is_traced(value: Any) -> bool:
-    return isinstance(value, jax.core.Tracer) and session.active()
+    return _jaxprs.is_traced(value) and session.active()
 
 
 def truth(value: Any) -> Any:
