@@ -45,7 +45,8 @@ def main(points: int = 20, picture: str = "dissociation.png") -> dict[str, np.nd
 
     hartree_fock, trained = map(np.asarray, curve(table))
     exact = np.array([np.linalg.eigvalsh(terms.to_mat(range(4)))[0] for terms in sums])
-    print(f"The lowest energy is {trained.min():.6f} Ha, at {bonds[trained.argmin()]:.2f} bohr.")
+    lowest = trained.argmin()
+    print(f"The lowest of {points} points is {trained[lowest]:.6f} Ha at {bonds[lowest]:.2f} bohr.")
     print(f"The largest error is {np.abs(trained - exact).max():.1e} Ha.")
 
     figure = Figure(layout="constrained")
