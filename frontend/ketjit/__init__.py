@@ -1,5 +1,7 @@
 """A just-in-time compiler for programs that mix PennyLane circuits with JAX code."""
 
+from importlib import metadata as _metadata
+
 from ketjit import _context, _jax, _pennylane, debug, multiobjective, passes, runtime
 from ketjit._about import about
 from ketjit._autograph import autograph_source, disable_autograph, run_autograph
@@ -12,10 +14,14 @@ from ketjit._derivatives import grad, hessian, jacobian, jvp, value_and_grad, vj
 from ketjit._devices import NativeDevice
 from ketjit._errors import CompileError, DifferentiableCompileError
 from ketjit._qjit import QJIT, qjit
+from ketjit._tracing.hashing import checked_hash as _checked_hash
 from ketjit._tracing.qnode import call_qnode as _call_qnode
 from ketjit._vmap import vmap
 
+__version__ = _metadata.version("ketjit")
+
 _jax.enable_x64_unless_chosen()
+_jax.Tracer.__hash__ = _checked_hash
 _pennylane.make_queuing_thread_local()
 _pennylane.intercept_qnode_calls(_context.is_tracing, _call_qnode)
 

@@ -26,10 +26,14 @@ def _is_library(module: str) -> bool:
     return module.partition(".")[0] in _LIBRARIES
 
 
+def is_library_frame(frame: FrameType) -> bool:
+    return _is_library(frame.f_globals.get("__name__", ""))
+
+
 def user_frame() -> FrameType | None:
     """The innermost frame of the user's own code."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and _is_library(frame.f_globals.get("__name__", "")):
+    while frame is not None and is_library_frame(frame):
         frame = frame.f_back
     return frame
 
@@ -52,7 +56,7 @@ def traceback_site(error: BaseException) -> str:
     """The user's innermost line in the traceback of an error."""
     site, entry = "", error.__traceback__
     while entry is not None:
-        if not _is_library(entry.tb_frame.f_globals.get("__name__", "")):
+        if not is_library_frame(entry.tb_frame):
             site = f"{os.path.basename(entry.tb_frame.f_code.co_filename)}:{entry.tb_lineno}"
         entry = entry.tb_next
     return site

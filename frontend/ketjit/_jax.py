@@ -4,17 +4,31 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from traceback import walk_stack
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
-from jax._src import api_util, array, callback, config, core, effects, linear_util, source_info_util
+from jax._src import (
+    api,
+    api_util,
+    array,
+    callback,
+    config,
+    core,
+    effects,
+    linear_util,
+    source_info_util,
+    util,
+)
 from jax._src.interpreters import ad, mlir, partial_eval
 from jax._src.lib import xla_client
 from jaxlib.mlir import ir
+
+_Class = TypeVar("_Class", bound=type)
 
 Tracer: Any = partial_eval.DynamicJaxprTracer
 Array = array.ArrayImpl
@@ -35,6 +49,21 @@ def enable_x64_unless_chosen() -> None:
 def inside_callback() -> bool:
     """Whether a compiled program is waiting for this thread to return from a callback."""
     return any(f.f_globals.get("__name__") == callback.__name__ for f, _ in walk_stack(None))
+
+
+def is_axis_of_jacfwd(axis: Any) -> bool:
+    """Whether this is the axis of the `vmap` by which `jax.jacfwd` pushes all its tangents."""
+    frames = (f for f, _ in walk_stack(None) if f.f_globals.get("__name__") == api.__name__)
+    for frame, caller in itertools.pairwise(frames):
+        if frame.f_code.co_name == "vmap_f" and frame.f_locals.get("axis_data") is axis:
+            return "pushfwd" in caller.f_code.co_varnames
+    return False
+
+
+def cache_weakly(cls: _Class) -> _Class:
+    """Keeps JAX's caches from holding on to the parameters of primitives that have this class."""
+    util.weakref_cache_key_types.add(cls)
+    return cls
 
 
 def trace_to_jaxpr(fn: Callable[..., Sequence[Any]], avals: Sequence[Any]) -> tuple[Any, list[Any]]:
@@ -137,23 +166,28 @@ def with_module(ctx: Any, module: Any) -> Any:
     return ctx.replace(module_context=inner)
 
 
-def lower_equation(ctx: Any, eqn: Any, inputs: Sequence[Any]) -> Sequence[Any]:
+def ordered(found: Iterable[Any]) -> list[Any]:
+    return list(effects.ordered_effects.filter_in(found))
+
+
+def lower_equation(ctx: Any, eqn: Any, inputs: Sequence[Any], tokens: dict[Any, Any]) -> Any:
+    """The results. `tokens` has one for each ordered effect, which the equation's own replace."""
     variables = [core.Var(atom.aval) for atom in eqn.invars]
     outputs = [core.Var(var.aval) for var in eqn.outvars]
     info = core.DebugInfo("ketjit", "circuit", None, None)
     renamed = [eqn.replace(invars=variables, outvars=outputs)]
-    ordered = effects.ordered_effects.filter_in(eqn.effects)
-    results, _ = mlir.jaxpr_subcomp(
+    results, after = mlir.jaxpr_subcomp(
         ctx.module_context,
         core.Jaxpr((), variables, outputs, renamed, eqn.effects, info),
         ctx.name_stack,
-        mlir.TokenSet.create(list(ordered)),
+        mlir.TokenSet(tokens),
         (),
         *inputs,
         dim_var_values=(),
         const_lowering={},
         outer_traceback=xla_client.Traceback(),
     )
+    tokens.update(after.items())
     return results
 
 

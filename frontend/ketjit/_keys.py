@@ -149,6 +149,8 @@ def _lower_local(ctx: Any, *, shape: tuple[int, ...], seed: int | None, site: in
 
 
 def _batch(axis: Any, values: Any, axes: Any, *, shape: tuple[int, ...], **params: Any) -> Any:
+    if _jax.is_axis_of_jacfwd(axis):  # All the columns of a Jacobian belong to one run.
+        return draw_p.bind(shape=shape, **params), None
     return draw_p.bind(shape=(axis.size, *shape), **params), 0
 
 

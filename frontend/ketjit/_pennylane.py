@@ -30,6 +30,10 @@ def sample_dtype(measurement: Any) -> Any:
     return measurement._dtype
 
 
+def takes_snapshots(device: Any) -> bool:
+    return bool(getattr(getattr(device, "_debugger", None), "active", False))
+
+
 def intercept_qnode_calls(active: Callable[[], bool], call: Callable[..., Any]) -> None:
     """PennyLane hands its loops and derivatives to a compiler, but not the call of a QNode."""
     original = qml.QNode.__call__

@@ -57,6 +57,9 @@ class Opaque(abc.ABC):
 
     effects: frozenset[Any] = frozenset()  # Of the plain call. Derivatives repeat none.
 
+    def __init_subclass__(cls) -> None:
+        _jax.cache_weakly(cls)
+
     @property
     def needs_cpu(self) -> bool:
         """Whether it calls the runtime."""

@@ -7,9 +7,8 @@ import dataclasses
 import functools
 import inspect
 import operator
-import re
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, overload
 
@@ -17,19 +16,17 @@ import jax
 import pennylane as qml
 
 import ketjit_runtime
-from ketjit import _inspect, _jax, _keys, _signatures
+from ketjit import _faults, _inspect, _jax, _keys, _signatures
 from ketjit._autograph import convert, run_autograph
 from ketjit._context import Options, current_options, tracing
-from ketjit._errors import CompileError, located, traceback_site
+from ketjit._errors import CompileError, located
 from ketjit._intermediate import new_folder
-from ketjit._memory import in_gibibytes
 from ketjit._options import check_catalyst_options, choose_passes
 from ketjit._placement import host
 from ketjit._staging.lowering import WITHOUT_PASSES, stamp
 from ketjit._tracing.queue import Queue, current_target
 from ketjit._wrappers import Function, require_callable, wraps
 
-_XLA_STATUS = re.compile("INVALID_ARGUMENT: |INTERNAL: |RESOURCE_EXHAUSTED: |UNKNOWN: ")
 _flatten = jax.tree_util.default_registry.flatten
 
 
@@ -59,10 +56,12 @@ class QJIT:
 
         def traced(*args: Any, **kwargs: Any) -> Any:
             signature = _signatures.Signature(args, kwargs)
-            with _advice(), tracing(_inherit(options)), _keys.numbering_sites(), Queue(None):
+            with _faults.advice(), tracing(_inherit(options)), _keys.numbering_sites(), Queue(None):
                 result = run(*args, **kwargs)
             _refuse_measurements(result)
             if (compiled := owner()) is not None and options is compiled._options:
+                if compiled._latest is None:
+                    weakref.finalize(compiled, ketjit_runtime.release_caches).atexit = False
                 compiled._latest = signature
             return result
 
@@ -87,16 +86,8 @@ class QJIT:
                     leaf.block_until_ready()
             return result
         except (TypeError, ValueError, jax.errors.JaxRuntimeError) as error:
-            if not _XLA_STATUS.match(str(error)):
-                self._static.explain(args, kwargs)
-                raise
-            if "callback" in str(error) and not _jax.inside_callback():
-                ketjit_runtime.abandon_last_run()  # XLA does not tell the runtime of the failure.
-            if "The circuit was interrupted." in str(error):
-                raise KeyboardInterrupt from None
-            # After the first call, JAX's fast path reports the same faults as ValueError.
-            if (text := in_gibibytes(str(error))) != str(error) or isinstance(error, ValueError):
-                raise jax.errors.JaxRuntimeError(text) from None
+            _faults.translate(error)
+            self._static.explain(args, kwargs)
             raise
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
@@ -205,42 +196,6 @@ def _inherit(options: Options) -> Options:
         k: v for k, v in vars(options).items() if v != getattr(Options, k) or k == "autograph"
     }
     return dataclasses.replace(current_options() or options, **changed)
-
-
-@contextlib.contextmanager
-def _advice() -> Iterator[None]:
-    try:
-        yield
-    except jax.errors.TracerBoolConversionError as error:
-        message = (
-            "Python's `if`, `while`, `and`, `or` or `not` needs a value here that is known only at "
-            "run time. Use ketjit.cond or ketjit.while_loop, or compile with qjit(autograph=True)."
-        )
-        raise CompileError(located(message, traceback_site(error))) from error
-    except qml.exceptions.WireError as error:
-        if "hashable" not in str(error) or "Tracer" not in str(error):
-            raise
-        message = (
-            "this wire is a traced value from outside the QNode, which PennyLane cannot take as "
-            "it is. Pass it to the QNode as an argument, or write wire + 0."
-        )
-        raise CompileError(located(message, traceback_site(error))) from error
-    except jax.errors.NonConcreteBooleanIndexError as error:
-        message = (
-            "an array is indexed by a traced bool, which JAX takes as a mask. For a measured bit, "
-            "write bit.astype(int); for a mask, use jnp.where."
-        )
-        raise CompileError(located(message, traceback_site(error))) from error
-    except (
-        jax.errors.TracerIntegerConversionError,
-        jax.errors.TracerArrayConversionError,
-    ) as error:
-        message = (
-            "Python or NumPy needs a value here that is known only at run time. For a loop, use "
-            "ketjit.for_loop or qjit(autograph=True); in place of a list or NumPy, use "
-            "jax.numpy; or name the argument in static_argnums."
-        )
-        raise CompileError(located(message, traceback_site(error))) from error
 
 
 @overload

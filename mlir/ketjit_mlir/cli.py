@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -54,6 +55,16 @@ def optimise(text: str, passes: Sequence[str] = (), *, locations: bool = False) 
         return str(module.operation.get_asm(enable_debug_info=locations))
 
 
+def _optimise_file(text: str, passes: Sequence[str], locations: bool) -> str:
+    """A fault is blamed on a line of the text, even where its op names a line of the source."""
+    try:
+        return optimise(text, passes, locations=locations)
+    except IRError as error:
+        if not error.site.startswith("-:"):
+            optimise(re.sub(r"(?<!=) loc\((#loc\d*|unknown)\)", "", text), passes)
+        raise
+
+
 def _decode(data: bytes) -> str:
     encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
     try:
@@ -79,7 +90,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = parser.parse_args(argv)
     try:
         data = sys.stdin.buffer.read() if options.file == "-" else Path(options.file).read_bytes()
-        result = optimise(_decode(data), options.passes, locations=options.locations)
+        result = _optimise_file(_decode(data), options.passes, options.locations)
     except OSError as error:
         print(f"ketjit-opt: {options.file}: {error.strerror}", file=sys.stderr)
         return 1

@@ -6,7 +6,9 @@ import operator
 import threading
 from pathlib import Path
 
-from ketjit_runtime._endings import abandon_last_run, callback_scope, watch_for_endings
+import jax
+
+from ketjit_runtime._endings import abandon_last_run, callback_scope, watch_interrupts
 from ketjit_runtime._library import library, package_file
 
 __all__ = [
@@ -29,8 +31,6 @@ _registered = False
 
 def register() -> None:
     """Makes the runtime's custom calls known to XLA's CPU back end. Later calls do nothing."""
-    import jax
-
     global _registered
     with _lock:
         if _registered:
@@ -38,7 +38,7 @@ def register() -> None:
         for call in _CALLS:
             handler = jax.ffi.pycapsule(getattr(library(), f"ketjit_{call}"))
             jax.ffi.register_ffi_target(f"ketjit_{call}", handler, platform="cpu")
-        watch_for_endings()
+        watch_interrupts()
         _registered = True
 
 

@@ -12,6 +12,8 @@ import threading
 import time
 from collections.abc import Iterator
 
+import jax
+
 from ketjit_runtime._library import library
 
 # No line of Python runs in this call. Any line would raise the pending KeyboardInterrupt, and
@@ -21,28 +23,28 @@ _current_handler = ctypes.CFUNCTYPE(ctypes.py_object)(
 )
 
 
-def watch_for_endings() -> None:
+def watch_interrupts() -> None:
     library().ketjit_watch_interrupts(_current_handler, id(signal.default_int_handler))
-    atexit.register(_stop_runs)
 
 
+# It runs after the handlers that a program registers later, which may still call compiled
+# functions, and before those of JAX, which wait for them.
+@atexit.register
 def _stop_runs() -> None:
     """Nobody can see the results of what still runs, once its effects have happened."""
-    import jax
-
+    if not library.cache_info().currsize:
+        return
     # JAX waits for the same effects afterwards, and reports their failures.
     with contextlib.suppress(Exception):
         jax.effects_barrier()
     daemons = [t for t in threading.enumerate() if t.daemon and _is_pythons(t)]
-    if not (daemons and _is_busy()):
-        library().ketjit_interrupt_runs()
-        return
-    # A thread that returns from JAX once the interpreter is being torn down aborts the process.
+    waits = bool(daemons) and _is_busy()
     threading.excepthook = lambda _: None
+    library().ketjit_stop_all_runs()
+    # A thread that returns from JAX once the interpreter is being torn down aborts the process.
     deadline = time.monotonic() + 2
-    while any(thread.is_alive() for thread in daemons) and time.monotonic() < deadline:
-        library().ketjit_interrupt_runs()
-        time.sleep(0.001)
+    for thread in daemons if waits else ():
+        thread.join(max(deadline - time.monotonic(), 0))
 
 
 def _is_busy() -> bool:

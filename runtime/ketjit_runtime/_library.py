@@ -20,7 +20,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ketjit_available_bytes": (c_double,),
     "ketjit_watch_interrupts": (None, c_void_p, c_void_p),
     "ketjit_is_busy": (c_bool,),
-    "ketjit_interrupt_runs": (None,),
+    "ketjit_stop_all_runs": (None,),
     "ketjit_enter_callback": (None, c_void_p),
     "ketjit_leave_callback": (None, c_void_p, c_bool),
     "ketjit_open_native": (c_void_p, c_void_p, c_int, c_char_p, c_char_p),

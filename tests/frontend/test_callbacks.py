@@ -5,6 +5,7 @@ import math
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pennylane as qml
 import pytest
 
 import ketjit
@@ -190,3 +191,22 @@ def test_the_call_after_a_failed_callback_works():
         fn(-1.0)
     assert fn(2.0) == 3
     jax.effects_barrier()
+
+
+def test_prints_keep_their_order_around_the_loops_and_branches_of_a_circuit(capsys):
+    say = ketjit.debug.print
+
+    @ketjit.qjit
+    @qml.qnode(qml.device("default.qubit", wires=1))
+    def circuit(count):
+        say("start")
+        ketjit.for_loop(0, count, 1)(lambda i: (say(i), qml.RX(0.1, 0))[1])()
+        say("middle")
+        choice = ketjit.cond(count > 1)(lambda: (say("yes"), qml.X(0))[1])
+        choice.otherwise(lambda: (say("no"), qml.Z(0))[1])()
+        say("end")
+        return qml.expval(qml.Z(0))
+
+    circuit(2), circuit(1)
+    expected = "start 0 1 middle yes end start 0 middle no end"
+    assert capsys.readouterr().out.split() == expected.split()

@@ -324,6 +324,13 @@ def test_gates_outside_a_qnode_are_refused_but_observables_are_not():
     assert_same(qjit(lambda x: measure(x * qml.Z(0)) + qml.RX(x, 0).matrix()[0, 0].real)(0.0), 1.0)
 
 
+def test_switch_compares_a_narrow_index_by_its_value():
+    def choose(index):
+        return switch(index)(lambda: 0).branch(-1)(lambda: 1).branch(255)(lambda: 2)()
+
+    assert qjit(choose)(np.uint8(255)) == 2
+
+
 def test_a_zero_step_is_an_error():
     compiled = qjit(lambda step: for_loop(0, 3, step)(lambda i, a: a + i)(0))
     with pytest.raises(Exception, match="step of for_loop is zero"):

@@ -362,3 +362,15 @@ def test_parameter_broadcasting(apply):
     assert_compiles_faithfully(circuit, x)
     loss = jax.grad(lambda x: circuit(x)[0] @ np.arange(5.0))
     assert_compiles_faithfully(loss, x)
+
+
+@pytest.mark.parametrize(
+    ("prepare", "state"),
+    [(qml.MottonenStatePreparation, np.array([0.6, 0.8])), (qml.QubitDensityMatrix, np.eye(2) / 2)],
+)
+def test_every_preparation_needs_a_normalised_state(prepare, state):
+    circuit = qnode(1, "default.mixed")(lambda state: (prepare(state, 0), qml.probs())[1])
+    compiled = ketjit.qjit(circuit)
+    assert_same(compiled(state), circuit(state))
+    with pytest.raises(jax.errors.JaxRuntimeError, match="needs a normalised state"):
+        compiled(2 * state)

@@ -5,6 +5,7 @@ import time
 
 import jax.numpy as jnp
 import numpy as np
+import pennylane as qml
 import pytest
 
 import ketjit
@@ -45,6 +46,18 @@ def test_a_slow_loop_reports_on_its_way(capsys):
     wait = ketjit.debug.callback(lambda i: time.sleep(0.3))
     ketjit.qjit(lambda: ketjit.for_loop(0, 4, 1, progress=True)(wait)())()
     assert re.search(" [123]/4 ", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("static", [True, False])
+def test_a_loop_of_gates_shows_one_whole_bar(static, capsys):
+    @qml.qnode(qml.device("default.qubit", wires=1))
+    def circuit(count):
+        ketjit.for_loop(0, count, 1, progress=True)(lambda i: qml.RX(0.1, 0))()
+        return qml.expval(qml.Z(0))
+
+    assert ketjit.qjit(circuit, static_argnums=[0] * static)(7) == pytest.approx(np.cos(0.7))
+    shown = capsys.readouterr().err
+    assert shown.count("\n") == 1 and " 7/7 " in shown.rpartition("\r")[2]
 
 
 def test_a_plain_loop_shows_a_bar(capsys):

@@ -16,7 +16,7 @@ import pytest
 
 import ketjit
 from ketjit import qjit
-from ketjit_mlir.cli import optimise
+from ketjit_mlir.cli import main, optimise
 from support import assert_compiles_faithfully, assert_same, qnode, uneven, workers
 
 
@@ -56,6 +56,31 @@ def test_pytrees_and_jax_code_around_several_qnodes():
 )
 def test_ordinary_arguments_give_one_result(x):
     assert_same(qjit(cosines)(x), np.cos(1) * np.cos(2))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda x: qml.AngleEmbedding(x, [0, 1]),
+        lambda x: qml.AmplitudeEmbedding(x, 0, normalize=True),
+        lambda x: ketjit.for_loop(0, 2, 1)(lambda i: qml.RX(x[i], i))(),
+    ],
+)
+def test_a_list_of_numbers_serves_as_an_array_and_keeps_its_tree(body):
+    circuit = qnode(2)(lambda x: (body(x), qml.expval(qml.Z(0) + 2 * qml.Z(1)))[1])
+    value, gradient = jax.value_and_grad(circuit)(jnp.array([0.3, 0.9]))
+    assert_same(qjit(ketjit.value_and_grad(circuit))([0.3, 0.9]), (value, list(gradient)))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.uint32])
+def test_narrow_integers_as_angles_do_not_wrap(dtype):
+    @qnode(2)
+    def circuit(x):
+        qml.H(1), qml.U3(x, x, x, 0), qml.CRot(x, x, x, [1, 0])
+        qml.pow(qml.RY(x, 0), 3), qml.evolve(qml.Y(0), x)
+        return qml.probs()
+
+    assert_same(qjit(circuit)(dtype(100)), circuit(100.0))
 
 
 def test_it_compiles_once_for_each_signature():
@@ -99,7 +124,7 @@ def test_the_ir_shows_each_stage_and_ketjit_opt_continues_from_it():
     assert call.partition("{")[2].partition("sites")[0] in lowered
 
 
-def test_keep_intermediate_writes_files_that_ketjit_opt_reads(tmp_path, monkeypatch):
+def test_keep_intermediate_writes_files_that_ketjit_opt_reads(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def odd(x):
@@ -112,12 +137,18 @@ def test_keep_intermediate_writes_files_that_ketjit_opt_reads(tmp_path, monkeypa
     assert compiled.workspace.parent == tmp_path
     assert [file.stem for file in files[:2] + files[-1:]] == [
         "0-traced",
-        "1-cancel-inverses",
+        "1-drop-identities",
         "6-lower",
     ]
     assert "test_qjit.py" in files[0].read_text()
     results = {optimise(file.read_text(), ["gradient", "lower"]) for file in files}
     assert len(results) == 1 and "@ketjit_execute" in results.pop()
+
+    lines = files[0].read_text().splitlines()
+    number = next(k for k, line in enumerate(lines, 1) if '"quantum.gate"' in line)
+    files[0].write_text("\n".join(lines).replace('name = "R', 'name = "Q', 1))
+    assert main([str(files[0])]) == 1
+    assert f".mlir:{number}: " in capsys.readouterr().err
 
 
 def test_methods():
@@ -291,10 +322,11 @@ def test_spawned_workers():
 def test_dropping_a_compiled_function_frees_it():
     compiled = qjit(cosines)
     compiled(uneven(2))
-    watch = weakref.ref(compiled)
-    del compiled
-    gc.collect()
-    assert watch() is None
+    (circuit,) = (eqn.params["fn"] for eqn in compiled.jaxpr.eqns if "fn" in eqn.params)
+    watched = [weakref.ref(compiled), weakref.ref(circuit.table)]
+    del compiled, circuit
+    gc.collect(), gc.collect()
+    assert [watch() for watch in watched] == [None, None]
 
 
 def test_draw():

@@ -117,3 +117,20 @@ def test_the_reverse_pass_of_a_while_loop_sees_the_samples_of_the_forward_pass()
 def test_traced_shots_are_refused():
     with pytest.raises(ketjit.CompileError, match="static"):
         qjit(lambda n: qml.set_shots(coins, n)())(5)
+
+
+def test_forward_jacobians_share_one_run_but_a_batch_does_not():
+    @qnode(2, shots=20_000)
+    def circuit(x):
+        qml.RX(x[0], 0), qml.RY(x[1], 1)
+        return qml.expval(qml.Z(0) @ qml.Z(1))
+
+    def exact(x):
+        return jax.numpy.cos(x).prod()
+
+    x = np.array([0.4, 1.1])
+    for transform in (jax.jacfwd, jax.hessian):
+        assert_same(qjit(transform(circuit), seed=1)(x), transform(exact)(x), 0.03)
+    assert_same(jax.jacfwd(qjit(circuit, seed=1))(x), jax.grad(exact)(x), 0.03)
+    rows = qjit(jax.vmap(lambda _: jax.jacfwd(circuit)(x)), seed=1)(np.zeros(4))
+    assert len(set(np.asarray(rows[:, 0]))) > 2

@@ -159,3 +159,15 @@ def test_a_mapped_wire_from_outside_the_qnode_gets_advice():
         qjit(jax.vmap(lambda w: outer(w, lambda w: w)))(jnp.arange(2))
     found = qjit(jax.vmap(lambda w: outer(w, lambda w: w + 0)))(jnp.arange(2))
     assert_same(found, np.array([-1.0, 1.0]))
+
+
+@pytest.mark.parametrize("label", [lambda i: ("q", i), lambda i: f"q{i}"])
+def test_a_label_made_from_a_loop_counter(label):
+    @qnode(None)
+    def circuit(x, count=2):
+        for_loop(0, count, 1)(lambda i: qml.RX(x, [label(i)]))()
+        return qml.expval(qml.Z([label(1)]))
+
+    assert_same(qjit(circuit)(1.0), np.cos(1.0))
+    with pytest.raises(ketjit.CompileError, match="made from a traced value"):
+        qjit(circuit)(1.0, 2)

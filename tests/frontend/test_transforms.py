@@ -130,5 +130,60 @@ def test_transforms_that_differentiate():
     shifted = qjit(qml.gradients.param_shift(circuit, hybrid=False))(X)
     assert_same(shifted, (-jnp.sin(a) * jnp.cos(b), -jnp.cos(a) * jnp.sin(b)))
     assert_same(qjit(qml.metric_tensor(circuit, hybrid=False))(X), jnp.eye(2) / 4)
-    with pytest.raises(CompileError, match="hybrid=False"):
-        qjit(qml.metric_tensor(circuit))(X)
+    assert_same(qjit(qml.gradients.param_shift(circuit))(X), jax.grad(circuit)(X))
+
+
+def fubini_study(circuit, x, *rest):
+    state = qnode(3)(lambda x: (circuit(x, *rest), qml.state())[1])
+    psi, slopes = state(x), jax.jacfwd(state)(x)
+    overlaps = psi.conj() @ slopes
+    return (slopes.conj().T @ slopes - jnp.outer(overlaps.conj(), overlaps)).real
+
+
+def ansatz(x, feature):
+    qml.RY(feature, 0)
+    ketjit.for_loop(0, 2, 1)(lambda i: qml.RX(2 * x[i] * feature, i))()
+    qml.CNOT([0, 1])
+    qml.Rot(x[1] * x[2], 0.3, x[0], 1)
+
+
+def test_the_metric_tensor_is_by_the_first_argument():
+    circuit = qnode(3)(lambda x, feature: (ansatz(x, feature), qml.expval(qml.Z(1)))[1])
+    expected = fubini_study(ansatz, X, 0.7)
+    assert_same(qjit(qml.metric_tensor(circuit, aux_wire=2))(X, 0.7), expected)
+    assert_same(qjit(lambda: qml.metric_tensor(circuit, aux_wire=2)(X, 0.7))(), expected)
+    assert_same(qjit(qml.adjoint_metric_tensor(circuit))(X, 0.7), expected)
+    by_both = qjit(qml.gradients.param_shift(circuit, argnums=[0, 1]))(X, 0.7)
+    assert_same(by_both, jax.grad(circuit, (0, 1))(X, 0.7))
+
+
+def test_natural_gradient_descent():
+    @qnode(1)
+    def energy(x):
+        qml.RY(3 * x[0], 0)
+        return qml.expval(qml.Z(0))
+
+    optimizer, x = qml.QNGOptimizerQJIT(0.1), X[:1]
+    stepped = qjit(lambda x: optimizer.step(energy, x, optimizer.init(x))[0])(x)
+    assert_same(stepped, x + 0.1 * 3 * jnp.sin(3 * x) / (9 / 4))
+
+
+@pytest.mark.parametrize("builtin", [True, False])
+def test_the_transforms_of_a_device_see_the_gates_that_pennylane_shows_them(builtin):
+    model = qml.NoiseModel({qml.noise.op_eq(qml.RX): qml.noise.partial_wires(qml.BitFlip, 0.1)})
+    noisy = qml.add_noise(qml.device("default.mixed", wires=3), model)
+
+    @qml.qnode(qml.noise.insert(noisy, qml.AmplitudeDamping, 0.05))
+    def circuit(x):
+        qml.AngleEmbedding(x, range(3))
+        qml.Hadamard(0), qml.Hadamard(0)
+        qml.Rot(*x, 1)
+        return qml.expval(qml.Z(0) + qml.Z(1))
+
+    assert_compiles_faithfully(jax.value_and_grad(circuit), X, builtin_devices=builtin)
+
+
+def test_snapshots_are_refused():
+    circuit = qnode()(lambda: (qml.Snapshot("a"), qml.probs())[1])
+    with pytest.raises(CompileError, match=r"qml\.snapshots"):
+        qjit(qml.snapshots(circuit))()

@@ -163,9 +163,16 @@ try:
 except Exception as error:
     print(error)
 
+resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
 # This is still running when the interpreter exits.
 threading.Thread(target=circuit._jitted, args=(10**15,), daemon=True).start()
 threading.Event().wait(0.2)
+
+# And this has not begun.
+square = jax.numpy.ones((600, 600))
+queued = jax.jit(lambda a, count: circuit(count + (a @ a)[0, 0].astype(int)))
+queued(square, 0).block_until_ready()
+queued(square @ square @ square * 0, 10**15)
 """
 
 

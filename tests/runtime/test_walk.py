@@ -84,7 +84,7 @@ def test_impossible_postselection_is_an_error(options, after_a_split):
         assert c.measure(1, postselect=1) == 0
         c.mean(1.0)
 
-    with pytest.raises(Exception, match=r"train.py:31: Postselection is impossible.* wire 1"):
+    with pytest.raises(Exception, match=r"train.py:31: Postselection is impossible: the outcome 1"):
         Session(2, **options).run(program)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import importlib
+import operator
 import weakref
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
@@ -12,6 +13,8 @@ from typing import Any
 import pennylane as qml
 
 from ketjit._autograph import names, rewriting, session
+
+_DEEPEST = 3  # `jax.grad(f)` reaches `f` through so many more closures.
 
 # By file as well, since code objects from different files can be equal.
 _rewritten: weakref.WeakKeyDictionary[CodeType, dict[str, rewriting.Rewritten]]
@@ -77,14 +80,23 @@ def _wrapper(fn: FunctionType) -> FunctionType:
     if replacement is inner:
         return fn
 
-    def holds_inner(cell: CellType) -> bool:
-        try:
-            return cell.cell_contents is inner
-        except ValueError:
-            return False
+    def renewed(value: Any, depth: int) -> Any:
+        if value is inner:
+            return replacement
+        if not (depth and isinstance(value, FunctionType) and is_library_function(value)):
+            return value
+        old = value.__closure__ or ()
+        new = [renewed_cell(cell, depth - 1) for cell in old]
+        return value if all(map(operator.is_, old, new)) else _like(value, value.__code__, new)
 
-    cells = [CellType(replacement) if holds_inner(cell) else cell for cell in fn.__closure__ or ()]
-    wrapper = _like(fn, fn.__code__, cells)
+    def renewed_cell(cell: CellType, depth: int) -> CellType:
+        try:
+            held = cell.cell_contents
+        except ValueError:
+            return cell
+        return cell if (new := renewed(held, depth)) is held else CellType(new)
+
+    wrapper = _like(fn, fn.__code__, [renewed_cell(c, _DEEPEST) for c in fn.__closure__ or ()])
     wrapper.__dict__ = {**fn.__dict__, "__wrapped__": replacement}
     return wrapper
 

@@ -17,7 +17,7 @@ from ketjit._control_flow.inlining import inline
 from ketjit._control_flow.loops import predicate
 from ketjit._control_flow.measure import as_bit
 from ketjit._errors import CompileError, located
-from ketjit._jaxprs import is_traced
+from ketjit._jaxprs import is_inexact, is_traced
 from ketjit._placement.varying import call_per_shard
 from ketjit._staging.nodes import Branch
 from ketjit._wrappers import Function, require_callable
@@ -74,7 +74,12 @@ class Switch:
         return decorate
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        branches = [(self._index == case, fn) for case, fn in self._cases.items()]
+        index = (
+            self._index.astype(int)
+            if is_traced(self._index) and not is_inexact(self._index)
+            else self._index
+        )
+        branches = [(index == case, fn) for case, fn in self._cases.items()]
         return _choose("switch", branches, self._default, args, kwargs)
 
 

@@ -12,6 +12,7 @@ from ketjit import _jax, _pennylane
 from ketjit._context import is_tracing
 from ketjit._errors import CompileError, located
 from ketjit._tracing.builder import Marker
+from ketjit._tracing.hashing import checked_hash
 from ketjit._tracing.operators import new_outcome
 from ketjit._tracing.queue import current_target, pennylane_is_queuing
 
@@ -24,7 +25,7 @@ class _Bit(_jax.Tracer):
 
     __slots__ = ()
     __module__ = _jax.Tracer.__module__  # PennyLane tells an array's library by this.
-    __hash__ = object.__hash__
+    __hash__ = checked_hash
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:

@@ -58,12 +58,11 @@ def with_progress(
         return last, steps(done, jnp.minimum(stride, trips - done) if traced else stride, state)
 
     chunks = -(-trips // stride) if traced else trips // stride
-    _, state = repeat(chunks, chunk, (jnp.int32(0), state))
+    last, state = repeat(chunks, chunk, (jnp.int32(0), state))
     if not traced:
         state = steps(chunks * stride, trips % stride, state)
-    # XLA may run an effect as soon as its operands are ready, so this one waits for the state.
-    done, _ = jax.lax.optimization_barrier((jnp.asarray(trips), jax.lax.stop_gradient(state)))
-    host_call(bar.show, (done, trips), {}, kind="ordered")
+    # The minimum is 0, but XLA cannot know, and so lets this report wait for the loop.
+    host_call(bar.show, (trips + jnp.minimum(last, 0), trips), {}, kind="ordered")
     return state
 
 

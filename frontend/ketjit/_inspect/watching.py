@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 from jaxlib.mlir import ir
 
+from ketjit import _faults
 from ketjit._errors import CompileError
 from ketjit._jaxprs import is_traced
 from ketjit_mlir import circuits
@@ -82,9 +83,13 @@ class Watcher:
             if _ENDLESS in str(error):
                 raise CompileError(_ENDLESS) from None
             if "cannot be written out" not in str(error):
+                _faults.translate(error)
                 raise
             raise CompileError(str(error).partition(": ")[2]) from None
-        return self._executions
+        else:
+            return list(self._executions)
+        finally:
+            self._executions.clear()  # JAX's caches may keep the program, and with it this list.
 
 
 def _small(results: Any) -> list[Any]:

@@ -280,12 +280,12 @@ class DynamicCircuit(Circuit):
                 jaxpr = jax.make_jaxpr(record)(ShapedArray((), np.float64), *avals)
                 flags = [False, *(k in active for k in range(len(args)))]
                 with ir.InsertionPoint(op.entry_block):
-                    func.return_(emitter.emit(jaxpr, list(op.arguments), flags))
+                    emitter.function_body(jaxpr, list(op.arguments), flags)
                 if gradients:
                     jaxpr = jax.make_jaxpr(replay)(ShapedArray((), np.int64), *avals)
                     types = emitter.types(jaxpr.in_avals), emitter.types(jaxpr.out_avals)
                     op = function(_REPLAY, *types)
                     with ir.InsertionPoint(op.entry_block):
-                        func.return_(emitter.emit(jaxpr, list(op.arguments)))
+                        emitter.function_body(jaxpr, list(op.arguments))
 
         return arguments, define, gradients, _REPLAY if gradients else None

@@ -55,14 +55,27 @@ class Emitter:
 
     def __init__(self, ctx: Any) -> None:
         self._ctx = ctx
+        self._tokens: dict[Any, ir.Value] = {}  # They keep prints in order, through loops too.
+
+    def function_body(
+        self, closed: core.ClosedJaxpr, args: Sequence[ir.Value], active: Sequence[bool] = ()
+    ) -> None:
+        """`active` tells which arguments have a derivative."""
+        self._tokens = {effect: stablehlo.create_token() for effect in _jax.ordered(closed.effects)}
+        func.return_(self._emit(closed, args, active))
+
+    def _take_tokens(self, values: Sequence[ir.Value]) -> list[ir.Value]:
+        """Makes the last of these values the tokens, and returns the others."""
+        count = len(values) - len(self._tokens)
+        self._tokens = dict(zip(self._tokens, list(values)[count:]))
+        return list(values)[:count]
 
     def types(self, avals: Iterable[Any]) -> list[ir.Type]:
         return [mlir.aval_to_ir_type(self._ctx.module_context, aval) for aval in avals]
 
-    def emit(
+    def _emit(
         self, closed: core.ClosedJaxpr, args: Sequence[ir.Value], active: Sequence[bool] = ()
     ) -> list[ir.Value]:
-        """`active` tells which arguments have a derivative."""
         jaxpr = closed.jaxpr
         env = dict(zip(jaxpr.invars, args))
         for var, value in zip(jaxpr.constvars, closed.consts):
@@ -78,7 +91,7 @@ class Emitter:
             inputs = list(map(read, eqn.invars))
             flags = [isinstance(atom, core.Var) and atom in live for atom in eqn.invars]
             if RECORDING not in eqn.effects:
-                outputs = _jax.lower_equation(self._ctx, eqn, inputs)
+                outputs = _jax.lower_equation(self._ctx, eqn, inputs, self._tokens)
             elif eqn.primitive is record_p:
                 outputs = self._record(eqn, inputs, flags)
             elif eqn.primitive.name == "while":
@@ -98,29 +111,33 @@ class Emitter:
         test, body = eqn.params["cond_jaxpr"], eqn.params["body_jaxpr"]
         first = eqn.params["cond_nconsts"]
         start = first + eqn.params["body_nconsts"]
-        types = [value.type for value in inputs[start:]]
-        loop = scf.WhileOp(types, inputs[start:])
+        carry = [*inputs[start:], *self._tokens.values()]
+        types = [value.type for value in carry]
+        loop = scf.WhileOp(types, carry)
         before, after = (region.blocks.append(*types) for region in loop.regions)
         with ir.InsertionPoint(before):
-            (predicate,) = self.emit(test, [*inputs[:first], *before.arguments])
+            (predicate,) = self._emit(test, [*inputs[:first], *self._take_tokens(before.arguments)])
             scf.condition(_as_bit(predicate), list(before.arguments))
         with ir.InsertionPoint(after):
             flags = _jaxprs.active_carry(body.jaxpr, active[first:])
-            scf.yield_(self.emit(body, [*inputs[first:start], *after.arguments], flags))
-        return loop.results
+            args = [*inputs[first:start], *self._take_tokens(after.arguments)]
+            scf.yield_([*self._emit(body, args, flags), *self._tokens.values()])
+        return self._take_tokens(loop.results)
 
     def _branch(self, cases: Any, number: int, inputs: list[ir.Value], active: list[bool]) -> Any:
         if number == len(cases) - 1:
-            return self.emit(cases[number], inputs[1:], active)
+            return self._emit(cases[number], inputs[1:], active)
         constant = mlir.ir_constant(np.int32(number))
         chosen = stablehlo.compare(inputs[0], constant, stablehlo.ComparisonDirectionAttr.get("EQ"))
-        types = [state_type(), *self.types(cases[0].out_avals[1:])]
+        tokens = list(self._tokens.values())
+        types = [state_type(), *self.types(cases[0].out_avals[1:]), *(t.type for t in tokens)]
         choice = scf.IfOp(_as_bit(chosen), types, has_else=True)
         with ir.InsertionPoint(choice.then_block):
-            scf.yield_(self.emit(cases[number], inputs[1:], active))
+            scf.yield_([*self._emit(cases[number], inputs[1:], active), *self._tokens.values()])
+        self._take_tokens(tokens)
         with ir.InsertionPoint(choice.else_block):
-            scf.yield_(list(self._branch(cases, number + 1, inputs, active)))
-        return choice.results
+            scf.yield_([*self._branch(cases, number + 1, inputs, active), *self._tokens.values()])
+        return self._take_tokens(choice.results)
 
 
 def _as_bit(predicate: ir.Value) -> ir.Value:

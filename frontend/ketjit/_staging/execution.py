@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend import core
 
-from ketjit import _keys
+from ketjit import _jax, _keys
 from ketjit._staging.circuit import DynamicCircuit, FlatCircuit
 from ketjit._staging.evaluator import Evaluator, unavailable
 from ketjit._staging.interpreter import Walk
@@ -44,11 +44,16 @@ def _split_effects(program: Program) -> tuple[list[int], list[int]]:
     outside: list[int] = []
     inside: list[int] = []
     within: set[core.Var] = set()
+    has_printed = False  # Once the circuit has, a later print must wait for it.
     for place, eqn in enumerate(program.jaxpr.eqns if program.jaxpr.effects else ()):
         if eqn.primitive is node_p:
             dependent = not isinstance(eqn.params["node"], Execution)
+            has_printed |= bool(_jax.ordered(effects_of(eqn.params["node"])))
         else:
+            prints = bool(_jax.ordered(eqn.effects)) and not eqn.outvars
             dependent = any(isinstance(atom, core.Var) and atom in within for atom in eqn.invars)
+            dependent |= prints and has_printed
+            has_printed |= prints and dependent
         if dependent:
             within.update(eqn.outvars)
         if eqn.effects:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from ketjit._staging.circuit import Settings
 
 
+@_jax.cache_weakly
 @dataclass(frozen=True, eq=False)
 class Run:
     """An op that runs a circuit. `define` writes the functions that the op names."""

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jax.extend import core
 
+from ketjit import _jax
 from ketjit._staging.shapes import Shapes
 from ketjit_mlir.dialects.quantum import Instruction
 
@@ -46,6 +47,7 @@ class Repeat:
         return Repeat(self.count, tuple(item.relocate(move) for item in self.items))
 
 
+@_jax.cache_weakly
 @dataclass(frozen=True, eq=False)
 class Table:
     """Instructions, with the constants in their bank 0."""
@@ -57,6 +59,9 @@ class Table:
 @dataclass(eq=False)
 class Node:
     random: bool = field(default=False, kw_only=True)  # Whether measurements decide its outputs.
+
+    def __init_subclass__(cls) -> None:
+        _jax.cache_weakly(cls)
 
     def bind(self, inputs: Sequence[Any], avals: Sequence[Any] = ()) -> list[Any]:
         return list(node_p.bind(*inputs, node=self, avals=tuple(avals)))

@@ -58,7 +58,7 @@ def pauli_rotations(op: Any, builder: Builder) -> list[Any] | None:
         return None
     is_evolution = isinstance(op, qml.ops.Evolution)
     time = as_array(op.param) if is_evolution else 1j * as_array(op.coeff)
-    angles = [2 * time * as_array(weight) for weight in sentence.values()]
+    angles = [2.0 * time * as_array(weight) for weight in sentence.values()]
     for angle in filter(jnp.iscomplexobj, angles):
         if not is_traced(angle):
             if not np.allclose(angle.imag, 0, atol=1e-14):

@@ -14,7 +14,7 @@ import numpy as np
 import pennylane as qml
 import scipy.sparse
 
-from ketjit import _jax
+from ketjit import _jax, _pennylane
 from ketjit._jaxprs import is_traced
 from ketjit._staging.nodes import Outcome
 from ketjit._tracing import matrices
@@ -111,10 +111,19 @@ def _require_unitary(op: Any, builder: Builder, mods: Modifiers) -> None:
         raise builder.error(f"{op.name} is not unitary, so it cannot be inside adjoint or ctrl.")
 
 
+def _is_narrow_integer(value: Any) -> bool:
+    """A decomposition adds and negates angles, and these would wrap around."""
+    dtype = getattr(value, "dtype", None)
+    return isinstance(dtype, np.dtype) and (dtype.kind == "u" or dtype in (np.int8, np.int16))
+
+
 @functools.singledispatch
 def _add_other(op: Any, builder: Builder, mods: Modifiers) -> None:
     if not isinstance(op, qml.operation.Operator):
         raise builder.error(f"{op!r} is not an operator.")
+    if any(map(_is_narrow_integer, op.data)):
+        data = [x.astype(int) if _is_narrow_integer(x) else x for x in op.data]
+        op = qml.ops.functions.bind_new_parameters(op, data)
     if op.batch_size is not None and len(op.ndim_params) == len(op.data):
         op = qml.ops.functions.bind_new_parameters(
             op, list(map(builder.row, op.data, op.ndim_params))
@@ -148,6 +157,8 @@ def _add_matrix(op: Any, builder: Builder, mods: Modifiers) -> None:
 @_add_other.register(qml.Snapshot)
 @_add_other.register(qml.Identity)
 def _nothing(op: Any, builder: Builder, mods: Modifiers) -> None:
+    if isinstance(op, qml.Snapshot) and _pennylane.takes_snapshots(builder.target.device):
+        raise builder.error("qml.snapshots cannot be compiled. Use a QNode for each snapshot.")
     for wire in op.wires:
         gate(builder, Modifiers(), "Identity", [wire])
     if isinstance(op, qml.Barrier) and not op.only_visual:
@@ -205,11 +216,24 @@ def _state_preparation(op: Any, builder: Builder, mods: Modifiers) -> None:
     if not mods and builder.are_fresh(op.wires):
         gate(builder, mods, "StatePrep", op.wires, (builder.complex(state),))
     else:
-        if is_traced(state):
-            error = jnp.abs(jnp.linalg.norm(state) - 1)
-            builder.require(~(error > NORM_TOLERANCE), "StatePrep needs a normalised state.")
         # On wires that may be in use, it is the unitary that PennyLane defines.
         add(qml.MottonenStatePreparation(state, op.wires), builder, mods)
+
+
+def _require_normalised(norm: Any, builder: Builder, name: str) -> None:
+    is_off = abs(norm - 1) > NORM_TOLERANCE  # Not so for NaN, which is no fault.
+    message = f"{name} needs a normalised state."
+    if is_traced(is_off):
+        builder.require(~is_off, message)
+    elif np.any(is_off):
+        raise builder.error(message)
+
+
+@_add_other.register(qml.MottonenStatePreparation)
+def _mottonen(op: Any, builder: Builder, mods: Modifiers) -> None:
+    norm = (abs(as_array(op.data[0])) ** 2).sum(-1) ** 0.5
+    _require_normalised(norm, builder, "StatePrep or MottonenStatePreparation")
+    _add_other.dispatch(object)(op, builder, mods)
 
 
 @_add_other.register(qml.operation.Channel)
@@ -221,6 +245,8 @@ def _channel(op: Any, builder: Builder, mods: Modifiers) -> None:
             f"{op.name} is a channel, which needs a density matrix, but "
             f"{builder.target.device.name} has a state vector. Use the device 'default.mixed'."
         )
+    if isinstance(op, qml.QubitDensityMatrix):
+        _require_normalised(as_array(op.data[0]).trace(axis1=-2, axis2=-1), builder, op.name)
     entries = builder.complex(matrices.superoperator(op, builder))
     gate(builder, mods, "QubitChannel", op.wires, (entries,))
 
@@ -232,7 +258,9 @@ def _power(op: Any, builder: Builder, mods: Modifiers) -> None:
         return _add_other.dispatch(object)(op, builder, mods)
     count = int(z.real)
     if type(op.base) in _IN_TABLE and op.base.data:
-        return add(type(op.base)(count * as_array(op.base.data[0]), op.base.wires), builder, mods)
+        return add(
+            type(op.base)(float(count) * as_array(op.base.data[0]), op.base.wires), builder, mods
+        )
     constant = not any(map(is_traced, op.data)) and op.base.has_matrix and len(op.wires) <= 6
     if constant and (abs(count) > 8 or (count < 0 and not matrices.is_unitary(op.base))):
         return _add_matrix(op, builder, mods)

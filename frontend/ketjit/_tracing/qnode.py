@@ -10,7 +10,7 @@ import jax
 import numpy as np
 import pennylane as qml
 
-from ketjit import _jax, _jaxprs, _pennylane
+from ketjit import _jaxprs, _pennylane
 from ketjit._collector import collector_paused
 from ketjit._context import current_options
 from ketjit._errors import CompileError, located, user_site
@@ -19,6 +19,7 @@ from ketjit._placement.varying import call_without_mesh_types
 from ketjit._staging.circuit import Settings
 from ketjit._staging.execution import apply_qnode
 from ketjit._staging.nodes import BatchIndex, Program
+from ketjit._tracing import arguments, hybrid
 from ketjit._tracing.executions import Runner
 from ketjit._tracing.measurements import nodes_behind
 from ketjit._tracing.queue import Queue, plain_pennylane
@@ -55,16 +56,17 @@ def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         raise CompileError(located("the number of shots decides shapes, so it must be static."))
     transforms = Transforms(qnode, site)
 
-    def attempt(unroll: bool) -> Any:
+    def attempt(unroll: bool, stack: bool) -> Any:
         unrolling = math.inf if unroll else 0
-        target = Target(qnode.device, options, bool(shots), unrolling, transforms.rewrite_body)
+        target = Target(transforms.device, options, bool(shots), unrolling, transforms.rewrite_body)
         structure: list[Any] = []
 
         def traced() -> list[Any]:
-            named = {name: _abstract(value) for name, value in kwargs.items()}
-            result = _trace(
-                qnode, tuple(map(_abstract, args)), named, target, shots, transforms, site
-            )
+            given = [*map(arguments.prepared, (*args, *kwargs.values()))]
+            if stack:
+                given = list(map(arguments.with_lists_as_arrays, given))
+            named = dict(zip(kwargs, given[len(args) :]))
+            result = _trace(qnode, given[: len(args)], named, target, shots, transforms, site)
             structure[:] = jax.tree.flatten(result)
             return [leaf for leaf in structure[0] if is_traced(leaf)]
 
@@ -73,27 +75,19 @@ def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         values = iter(apply_qnode(Program(jaxpr), consts))
         return tree.unflatten(next(values) if is_traced(leaf) else leaf for leaf in leaves)
 
+    def with_unrolling_if_needed(stack: bool) -> Any:
+        with contextlib.suppress(NeedsUnrolling):
+            return attempt(transforms.need_unrolling, stack)
+        return attempt(True, stack)
+
     try:
-        return attempt(transforms.need_unrolling)
-    except NeedsUnrolling:
-        pass
-    return attempt(True)
-
-
-def _abstract(tree: Any) -> Any:
-    """Hides the values that an eager derivative knows, on which PennyLane would take short cuts."""
-
-    def is_known(leaf: Any) -> bool:
-        return is_traced(leaf) and leaf.to_concrete_value() is not None
-
-    def hide(leaf: Any) -> Any:
-        return leaf.copy() if is_known(leaf) else leaf
-
-    # An argument may hold what JAX cannot flatten, such as a dict with keys of mixed types.
-    with contextlib.suppress(ValueError):
-        if any(map(is_known, jax.tree.leaves(tree, _is_pennylane_object))):
-            return jax.tree.map(hide, tree, is_leaf=_is_pennylane_object)
-    return tree
+        return with_unrolling_if_needed(stack=False)
+    except (AttributeError, CompileError, TypeError, ValueError):
+        if any(type(x) in (list, tuple, dict) for x in (*args, *kwargs.values())):
+            # If arrays do not help either, the error is the one for the arguments as they are.
+            with contextlib.suppress(Exception):
+                return with_unrolling_if_needed(stack=True)
+        raise
 
 
 def _trace(
@@ -107,10 +101,20 @@ def _trace(
 ) -> Any:
     index_type = jax.core.ShapedArray((), jax.dtypes.canonicalize_dtype(np.int64))
     (target.batch_index,) = BatchIndex().bind([], [index_type])
-    args, kwargs = _with_hashable_integers((args, kwargs))
-    with Queue(target) as queue:
-        output = qnode.func(*args, **kwargs)
-    leaves, tree = jax.tree.flatten(output, is_leaf=_is_pennylane_object)
+    if transforms.hybrid:
+        args = hybrid.with_traced_arguments(transforms.hybrid, args)
+
+    def queued(args: Any) -> tuple[Queue, list[Any], Any]:
+        with Queue(target) as queue:
+            output = qnode.func(*args, **kwargs)
+        leaves, tree = jax.tree.flatten(output, is_leaf=arguments.is_pennylane_object)
+        return queue, leaves, tree
+
+    def as_tape(queue: Queue, leaves: list[Any]) -> Any:
+        ops = [entry.op for entry in queue.operators()]
+        return qml.tape.QuantumScript(ops, list(filter(_is_measurement, leaves)), shots)
+
+    queue, leaves, tree = queued(args)
     if any(isinstance(leaf, np.ndarray) and leaf.dtype == object for leaf in leaves):
         raise CompileError(located("return measurements in a list, not in an array.", site))
     measured = [k for k, leaf in enumerate(leaves) if _is_measurement(leaf)]
@@ -128,15 +132,16 @@ def _trace(
     settings = _settings(qnode, target, bool(transforms), site)
     runner = Runner(target, settings, one_branch, lambda op: sites.get(id(op), site))
     with plain_pennylane():
-        ops = [entry.op for entry in queue.operators()]
-        tape = qml.tape.QuantumScript(ops, [leaves[k] for k in measured], shots)
+        tape = as_tape(queue, leaves)
         if not transforms:
             copies = runner.run(tape, [leaves[k] for k in computed])
         elif computed:
             message = "a QNode with a transform can return only measurements, not raw outcomes."
             raise CompileError(located(message, site))
         else:
-            tapes, finish = transforms.apply(tape)
+            tapes, finish = transforms.apply(tape, lambda a: as_tape(*queued(a)[:2]), args)
+            if transforms.is_informative:
+                return finish(tapes)
             result = finish([_as_pennylane(runner.run(t), t) for t in tapes])
             copies = list(result) if shots.has_partitioned_shots else [result]
             if len(measured) == 1:
@@ -151,20 +156,6 @@ def _trace(
     return tuple(map(rebuild, copies)) if shots.has_partitioned_shots else rebuild(copies[0])
 
 
-def _with_hashable_integers(tree: Any) -> Any:
-    """A wire must be hashable. A tracer of `vmap` is not, but its copy in this trace is."""
-
-    def needs_copy(leaf: Any) -> bool:
-        foreign = is_traced(leaf) and not isinstance(leaf, _jax.Tracer)
-        return foreign and not leaf.shape and jax.dtypes.issubdtype(leaf.dtype, np.integer)
-
-    if not any(map(needs_copy, jax.tree.leaves(tree, _is_pennylane_object))):
-        return tree
-    return jax.tree.map(
-        lambda x: x.copy() if needs_copy(x) else x, tree, is_leaf=_is_pennylane_object
-    )
-
-
 def _check_order(queue: Queue, returned: list[Any]) -> None:
     ids, seen = set(map(id, returned)), False
     for op, info in queue.items():
@@ -177,10 +168,6 @@ def _check_order(queue: Queue, returned: list[Any]) -> None:
 
 def _is_measurement(leaf: Any) -> bool:
     return isinstance(leaf, qml.measurements.MeasurementProcess)
-
-
-def _is_pennylane_object(leaf: Any) -> bool:
-    return _is_measurement(leaf) or isinstance(leaf, qml.operation.Operator)
 
 
 def _as_pennylane(copies: list[list[Any]], tape: Any) -> Any:

@@ -68,6 +68,10 @@ class Target:
         return (getattr(self.device, "readout_err", None) or 0.0) if self.built_in else 0.0
 
     def index(self, label: Hashable, user: str, site: str) -> int:
+        # A tuple may hold a traced value, and a string its text.
+        if label not in self.indices and isinstance(label, str | tuple) and "Tracer" in repr(label):
+            message = f"a wire label of {user} is made from a traced value. Use an integer."
+            raise NeedsUnrolling(located(message, site))
         if self.device.wires is None:
             return self.indices.setdefault(label, len(self.indices))
         if label not in self.indices:

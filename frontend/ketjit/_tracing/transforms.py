@@ -16,6 +16,7 @@ import pennylane as qml
 
 from ketjit._errors import CompileError, located
 from ketjit._jaxprs import is_traced
+from ketjit._tracing import hybrid
 from ketjit._tracing.builder import Marker
 from ketjit._tracing.queue import Entry, plain_pennylane
 
@@ -41,6 +42,8 @@ def _is_one_of(bound: Any, names: set[str]) -> bool:
 
 def _is_local(bound: Any) -> bool:
     """Whether the transform treats each gate by itself."""
+    if getattr(bound.tape_transform, "__name__", "") == "decompose_as_the_device_does":
+        return True
     position = bound.kwargs.get("position", bound.args[2] if len(bound.args) > 2 else None)
     return _is_one_of(bound, {"add_noise"}) or (
         _is_one_of(bound, {"insert"}) and not (isinstance(position, str) and position != "all")
@@ -51,10 +54,46 @@ def _has_traced_wires(ops: Sequence[Any]) -> bool:
     return any(is_traced(wire) for op in ops for wire in op.wires)
 
 
+def _without_transforms(device: Any) -> tuple[Any, list[Any]]:
+    """The device inside one such as `qml.add_noise(device, model)`, and its transforms."""
+    added: list[Any] = []
+    while type(device).__name__ == "TransformedDevice":
+        added[:0] = device.transform(qml.CompilePipeline(), *device.targs, **device.tkwargs)
+        device = device.original_device
+    if not added:
+        return device, []
+    steps = [b for b in device.preprocess_transforms() if _is_one_of(b, {"decompose"})]
+
+    def decompose_as_the_device_does(tape: Any) -> Any:
+        ops = tape.operations
+        for step in steps:
+            ops = [new for op in ops for new in _decomposed(step, op)]
+        return [tape.copy(operations=ops)], lambda results: results[0]
+
+    return device, [_bind(decompose_as_the_device_does), *added]
+
+
+def _decomposed(step: Any, op: Any) -> list[Any]:
+    if isinstance(op, Marker) or _holds_gates(op):
+        return [op]
+    return list(_call(step, qml.tape.QuantumScript([op]))[0][0].operations)
+
+
+def _bind(tape_transform: Callable[[Any], Any]) -> Any:
+    return qml.transforms.core.BoundTransform(qml.transform(tape_transform))
+
+
 class Transforms:
     def __init__(self, qnode: Any, site: str) -> None:
         self._site = site
-        self._all = [b for b in qnode.compile_pipeline if not _is_one_of(b, _NEEDLESS)]
+        self.device, of_device = _without_transforms(qnode.device)
+        own = [b for b in qnode.compile_pipeline if not _is_one_of(b, _NEEDLESS)]
+        self._all = own + of_device
+        last = own[-1] if own else None
+        # The last transform, if its result is by the QNode's arguments and not by its gates.
+        wanted = last and last.classical_cotransform and last.kwargs.get("hybrid", True)
+        self.hybrid = last if wanted else None
+        self.is_informative = bool(last and last.is_informative)  # It reads tapes, and runs none.
         self._local = list(itertools.takewhile(_is_local, self._all))
 
     def __bool__(self) -> bool:
@@ -82,22 +121,22 @@ class Transforms:
             (tape,), _ = _call(bound, qml.tape.QuantumScript([op]))
         return list(tape.operations)
 
-    def apply(self, tape: Any) -> tuple[Sequence[Any], Callable[[Any], Any]]:
+    def apply(
+        self, tape: Any, record: hybrid.Record, args: Sequence[Any]
+    ) -> tuple[Sequence[Any], Callable[[Any], Any]]:
         """The tapes to run, and the function of their results that gives the QNode's."""
         if not any(map(_holds_gates, tape.operations)) and not _has_traced_wires(tape.operations):
             chosen = self._all
         else:
             chosen = [self._adapt(b, tape) for b in self._all if not _is_one_of(b, _OPTIMISATIONS)]
         pipeline = qml.CompilePipeline(chosen)
-        tape.trainable_params = [
-            k for k, x in enumerate(tape.get_parameters(trainable_only=False)) if is_traced(x)
-        ]
-        if pipeline.has_classical_cotransform() and chosen[-1].kwargs.get("hybrid", True):
-            raise self._refusal(
-                chosen[-1],
-                "cannot follow the classical code of a QNode with this version of JAX. Pass "
-                "hybrid=False for a result by gate parameter, or use ketjit.jacobian.",
-            )
+        hybrid.mark_traced_as_trainable(tape)
+        if self.hybrid:
+            if any(isinstance(getattr(op, "base", op), Marker) for op in tape.operations):
+                reason = "cannot follow measurements, branches or loops of unknown length."
+                raise self._refusal(self.hybrid, f"{reason} Use ketjit.jacobian.")
+            until = next(k for k, bound in enumerate(chosen) if bound is self.hybrid)
+            pipeline.cotransform_cache = hybrid.ClassicalJacobian(chosen[: until + 1], record, args)
         tapes, finish = pipeline((tape,))
         return tapes, lambda results: finish(results)[0]
 
@@ -111,7 +150,7 @@ class Transforms:
                 tails, finish = _call(bound, tape.copy(operations=[]))
                 return [tail.copy(operations=ops + tail.operations) for tail in tails], finish
 
-            return qml.transforms.core.BoundTransform(qml.transform(around_markers))
+            return _bind(around_markers)
         if not _leaves_gates_alone(bound, tape):
             raise self._refusal(
                 bound,

@@ -19,13 +19,12 @@ from ketjit.multiobjective._aggregator import Aggregator, as_aggregator, inexact
 def jac_to_grad(jacobians: Any, aggregator: Aggregator | Function) -> Any:
     """Aggregates a Jacobian into one update, without joining its leaves into a matrix.
 
+    It returns the same pytree, without the axis of the objectives.
+
     Args:
         jacobians: a pytree whose leaves each have the objectives on their first axis, as
             `ketjit.jacobian` gives it for a vector of losses.
         aggregator: such as `UPGrad()`.
-
-    Returns:
-        The same pytree, without that axis.
     """
     aggregator = as_aggregator("jac_to_grad", aggregator)
     leaves = Leaves.of(jacobians, lambda path: at("the Jacobian", path))

@@ -105,7 +105,7 @@ KETJIT_EXPORT void ketjit_release_caches() { release_everything(); }
 KETJIT_EXPORT double ketjit_available_bytes() { return available_bytes(); }
 
 KETJIT_EXPORT bool ketjit_is_busy() { return calls_in_progress > 0; }
-KETJIT_EXPORT void ketjit_interrupt_runs() { interrupt_runs(); }
+KETJIT_EXPORT void ketjit_stop_all_runs() { stop_all_runs(); }
 
 // The first returns Python's handler of SIGINT, and the second is its default one.
 KETJIT_EXPORT void ketjit_watch_interrupts(const void* (*current)(), const void* standard) {

@@ -14,6 +14,7 @@ namespace {
 using Handler = void (*)(int);
 
 std::atomic<uint32_t> signals{0};
+std::atomic<bool> stopped{false};
 std::atomic<Handler> interpreter_handler{nullptr};
 std::atomic<bool (*)()> asks_program{nullptr};
 std::atomic<int64_t> next_look{0};
@@ -66,6 +67,7 @@ void work_for_run(int64_t id) {
 }
 
 void check_interrupt() {
+  if (stopped.load(std::memory_order_relaxed)) fail("The circuit was interrupted.");
   keep_handler_in_place();
   Work& mine = work;
   const uint32_t count = signals.load(std::memory_order_relaxed) - mine.start;
@@ -82,6 +84,6 @@ void watch_interrupts(bool (*stops_program)()) {
   keep_handler_in_place();
 }
 
-void interrupt_runs() { signals += 2; }
+void stop_all_runs() { stopped = true; }
 
 }  // namespace ketjit::runtime

@@ -16,7 +16,7 @@ void check_interrupt();
 // takes a second one to stop a run.
 void watch_interrupts(bool (*stops_program)());
 
-// Stops the runs that have started, whatever the program's handler.
-void interrupt_runs();
+// For the end of the process: stops every run, also those that are still in XLA's queue.
+void stop_all_runs();
 
 }  // namespace ketjit::runtime

@@ -66,6 +66,8 @@ SLOPE = ketjit.grad(power)
     "fn",
     [
         SLOPE,
+        jax.grad(power),
+        jax.jacfwd(power),
         lambda x: SLOPE(x),
         lambda x: jax.grad(power)(x),
         lambda x: ketjit.vmap(SLOPE)(x[None])[0],

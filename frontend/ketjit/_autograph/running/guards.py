@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Set
 from typing import Any
 
 import jax
@@ -14,6 +14,7 @@ from ketjit._autograph import session
 from ketjit._autograph.running.values import is_traced
 from ketjit._callbacks import debug_assert
 from ketjit._errors import CompileError, located
+from ketjit._tracing.hashing import refuse_lookup
 
 
 def text(value: Any) -> Any:
@@ -53,10 +54,25 @@ def check_growth(target: Any, symbol: str, value: Any) -> None:
 
 
 def contains(item: Any, container: Any) -> Any:
-    listed = isinstance(container, list | tuple) and all(map(_is_scalar, (item, *container)))
-    if listed and any(map(is_traced, (item, *container))):
-        return jnp.any(jnp.asarray(container) == item)
+    """`item in container`, also for traced numbers and tuples of them."""
+    parts = _parts(item)
+    if isinstance(container, list | tuple | Set | Mapping):
+        traced = any(map(is_traced, parts))
+        if all(map(_is_scalar, parts)) and (traced or isinstance(container, list | tuple)):
+            # A number equals no tuple, and no string.
+            alike = (x for x in container if isinstance(x, tuple) == isinstance(item, tuple))
+            rows = [row for row in map(_parts, alike) if len(row) == len(parts)]
+            numeric = [row for row in rows if all(map(_is_scalar, row))]
+            if traced or any(is_traced(x) for row in numeric for x in row):
+                table = jnp.asarray(numeric).reshape(len(numeric), len(parts))
+                return (table == jnp.asarray(parts)).all(1).any()
+    if isinstance(container, Set | Mapping) and any(map(is_traced, jax.tree.leaves(item))):
+        refuse_lookup()
     return item in container
+
+
+def _parts(value: Any) -> tuple[Any, ...]:
+    return value if isinstance(value, tuple) else (value,)
 
 
 def _is_scalar(value: Any) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from ketjit._autograph import session
 from ketjit._autograph.running.guards import check_growth, operands
 from ketjit._autograph.running.values import is_traced
 from ketjit._errors import CompileError, located
+from ketjit._tracing.hashing import refuse_lookup
 
 key = np.s_
 
@@ -78,6 +79,8 @@ def get_item(container: Any, index: Any) -> Any:
         except (TypeError, ValueError):
             message = "A traced index needs an array, or a list of numbers or arrays of one shape."
             raise CompileError(located(message)) from None
+    if isinstance(container, Mapping) and _holds_tracer(index):
+        refuse_lookup()
     return container[index]
 
 
@@ -128,6 +131,8 @@ def _write(owner: Any, path: Sequence[Any], value: Any, change: Callable[[Any], 
     else:
         read, store, index = operator.getitem, operator.setitem, step  # type: ignore[assignment]
         owner = _writable(owner, value, *path)
+        if isinstance(owner, Mapping) and _holds_tracer(index):
+            refuse_lookup()
     if rest:
         child = read(owner, index)
         value = _write(child, rest, value, change)
