@@ -1,6 +1,18 @@
+import gc
 import os
 
 # The tests compile thousands of tiny kernels, each of which runs once. XLA's own passes stay on.
-_QUICK_CODE = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
-os.environ.setdefault("XLA_FLAGS", _QUICK_CODE)
+_QUICK_CODE = [
+    "--xla_backend_optimization_level=0",
+    "--xla_cpu_parallel_codegen_split_count=1",
+    "--xla_cpu_use_fusion_emitters=false",
+    "--xla_llvm_disable_expensive_passes=true",
+]
+os.environ.setdefault("XLA_FLAGS", " ".join(_QUICK_CODE))
 os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+def pytest_collection_finish():
+    """Spares the cycle collector the imported libraries, and most of its runs."""
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 100)
