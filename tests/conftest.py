@@ -12,6 +12,11 @@ os.environ.setdefault("XLA_FLAGS", " ".join(_QUICK_CODE))
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 
+def pytest_collection_modifyitems(items):
+    """Starts with the long tests, so that no worker waits for one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("programs", "runtime"))
+
+
 def pytest_collection_finish():
     """Spares the cycle collector the imported libraries, and most of its runs."""
     gc.freeze()

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import ketjit
+from ketjit._collector import collector_paused
 
 
 def one_branch(n):
@@ -126,7 +127,8 @@ def recursion(n):
 def test_the_error_names_the_cause_and_the_line(fn):
     lines, first = inspect.getsourcelines(fn)
     ((number, line),) = ((k, line) for k, line in enumerate(lines, first) if "  # " in line)
-    with pytest.raises(ketjit.CompileError) as error:
+    # A collection at the recursion limit would leave no stack for other tests' finalizers.
+    with collector_paused(), pytest.raises(ketjit.CompileError) as error:
         ketjit.qjit(fn, autograph=True)(2)
     assert str(error.value).startswith(f"test_errors.py:{number}: ")
     assert line.rpartition("  # ")[2].strip() in str(error.value)
