@@ -33,13 +33,14 @@ std::optional<double> read_number(const std::string& file, std::string_view name
 }
 
 struct GroupFiles {
-  const char *root, *limit, *usage, *reclaimable;
+  std::string folder;
+  const char *limit, *usage, *reclaimable;
 };
 
 // Each of a group's ancestors may limit it. Inside a container only the root may exist.
 double left_in_group(const GroupFiles& files, std::string group, double left) {
   while (true) {
-    const std::string folder = files.root + group + "/";
+    const std::string folder = files.folder + group + "/";
     if (const auto limit = read_number(folder + files.limit); limit && *limit < 0x1p60) {
       const double usage = read_number(folder + files.usage).value_or(0);
       const double cached = read_number(folder + "memory.stat", files.reclaimable).value_or(0);
@@ -51,16 +52,16 @@ double left_in_group(const GroupFiles& files, std::string group, double left) {
   }
 }
 
-double left_in_groups(double left) {
-  constexpr GroupFiles kVersion1{"/sys/fs/cgroup/memory", "memory.limit_in_bytes",
-                                 "memory.usage_in_bytes", "total_inactive_file "};
-  constexpr GroupFiles kVersion2{"/sys/fs/cgroup", "memory.max", "memory.current",
-                                 "inactive_file "};
-  std::ifstream stream("/proc/self/cgroup");
+double left_in_groups(const std::string& root, double left) {
+  const GroupFiles version1{root + "/sys/fs/cgroup/memory", "memory.limit_in_bytes",
+                            "memory.usage_in_bytes", "total_inactive_file "};
+  const GroupFiles version2{root + "/sys/fs/cgroup", "memory.max", "memory.current",
+                            "inactive_file "};
+  std::ifstream stream(root + "/proc/self/cgroup");
   for (std::string line; std::getline(stream, line);) {
-    if (line.starts_with("0::")) left = left_in_group(kVersion2, line.substr(3), left);
+    if (line.starts_with("0::")) left = left_in_group(version2, line.substr(3), left);
     if (const size_t at = line.find(":memory:"); at != std::string::npos) {
-      left = left_in_group(kVersion1, line.substr(at + 8), left);
+      left = left_in_group(version1, line.substr(at + 8), left);
     }
   }
   return left;
@@ -75,12 +76,12 @@ double left_under_limit(int resource, std::string_view usage, double left) {
 
 }  // namespace
 
-double available_bytes() {
-  const auto kibibytes = read_number("/proc/meminfo", "MemAvailable:");
+double available_bytes(const std::string& root) {
+  const auto kibibytes = read_number(root + "/proc/meminfo", "MemAvailable:");
   double left = kibibytes ? 1024 * *kibibytes
                           : static_cast<double>(sysconf(_SC_PHYS_PAGES)) *
                                 static_cast<double>(sysconf(_SC_PAGESIZE));
-  left = left_in_groups(left);
+  left = left_in_groups(root, left);
   left = left_under_limit(RLIMIT_AS, "VmSize:", left);
   left = left_under_limit(RLIMIT_DATA, "VmData:", left);
   return std::max(left, 0.0);
