@@ -25,18 +25,20 @@ build() {
 # Python is not instrumented, so the sanitizer has to be loaded first, with the C++ library whose
 # exceptions it intercepts. Arguments: the build's name, the sanitizer's library, and pytest's.
 in_python() {
+  local quiet=ignore_noninstrumented_modules=1:report_signal_unsafe=0
   KETJIT_RUNTIME_LIBRARY=$PWD/build/$1/libketjit.so \
     LD_PRELOAD="$("$compiler" -print-file-name="$2") $("$compiler" -print-file-name=libstdc++.so)" \
     UBSAN_OPTIONS=print_stacktrace=1 \
     ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-    TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1:report_signal_unsafe=0 \
-    "$(python -c 'import sys; print(sys.executable)')" -m pytest -q -x --capture=sys "${@:3}"
+    TSAN_OPTIONS=$quiet:halt_on_error=1:allocator_may_return_null=1 \
+    "$(python -c 'import sys; print(sys.executable)')" -m pytest -q -x --capture=sys \
+    -n "$jobs" --dist worksteal "${@:3}"
 }
 
 tests=tests/runtime
 if [[ $form == short ]]; then
   build short address,undefined ketjit
-  KETJIT_TEST_SEEDS=0:3 in_python short libasan.so -n "$jobs" \
+  KETJIT_TEST_SEEDS=0:3 in_python short libasan.so \
     $tests/test_{tables,walk,fuzz}.py \
     tests/programs/test_random_programs.py::test_results_equal_default_qubit
   exit
