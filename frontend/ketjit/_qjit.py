@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, overload
 
 import jax
-import pennylane as qml
 
 import ketjit_runtime
 from ketjit import _faults, _inspect, _jax, _keys, _signatures
@@ -24,6 +23,7 @@ from ketjit._intermediate import new_folder
 from ketjit._options import check_catalyst_options, choose_passes
 from ketjit._placement import host
 from ketjit._staging.lowering import WITHOUT_PASSES, stamp
+from ketjit._tracing.arguments import is_measurement
 from ketjit._tracing.queue import Queue, current_target
 from ketjit._wrappers import Function, require_callable, wraps
 
@@ -182,9 +182,6 @@ class _Bound:
 
 
 def _refuse_measurements(result: Any) -> None:
-    def is_measurement(leaf: Any) -> bool:
-        return isinstance(leaf, qml.measurements.MeasurementProcess)
-
     if any(map(is_measurement, jax.tree.leaves(result, is_measurement))):
         message = "the function returns a measurement, but is no QNode. Decorate it with qml.qnode."
         raise CompileError(located(message))

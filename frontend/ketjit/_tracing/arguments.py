@@ -15,8 +15,12 @@ from ketjit import _jax
 from ketjit._jaxprs import is_traced
 
 
+def is_measurement(leaf: Any) -> bool:
+    return isinstance(leaf, qml.measurements.MeasurementProcess)
+
+
 def is_pennylane_object(leaf: Any) -> bool:
-    return isinstance(leaf, qml.measurements.MeasurementProcess | qml.operation.Operator)
+    return is_measurement(leaf) or isinstance(leaf, qml.operation.Operator)
 
 
 def _replaced(tree: Any, wanted: Callable[[Any], bool], change: Callable[[Any], Any]) -> Any:

@@ -20,6 +20,7 @@ from ketjit._staging.circuit import Settings
 from ketjit._staging.execution import apply_qnode
 from ketjit._staging.nodes import BatchIndex, Program
 from ketjit._tracing import arguments, hybrid
+from ketjit._tracing.arguments import is_measurement
 from ketjit._tracing.executions import Runner
 from ketjit._tracing.measurements import nodes_behind
 from ketjit._tracing.queue import Queue, plain_pennylane
@@ -112,12 +113,12 @@ def _trace(
 
     def as_tape(queue: Queue, leaves: list[Any]) -> Any:
         ops = [entry.op for entry in queue.operators()]
-        return qml.tape.QuantumScript(ops, list(filter(_is_measurement, leaves)), shots)
+        return qml.tape.QuantumScript(ops, list(filter(is_measurement, leaves)), shots)
 
     queue, leaves, tree = queued(args)
     if any(isinstance(leaf, np.ndarray) and leaf.dtype == object for leaf in leaves):
         raise CompileError(located("return measurements in a list, not in an array.", site))
-    measured = [k for k, leaf in enumerate(leaves) if _is_measurement(leaf)]
+    measured = [k for k, leaf in enumerate(leaves) if is_measurement(leaf)]
     computed = [k for k, leaf in enumerate(leaves) if is_traced(leaf) and nodes_behind(leaf)]
     if not measured and not computed:
         message = f"the QNode {_name(qnode)} returns no measurement. End it with one, such as "
@@ -161,13 +162,9 @@ def _check_order(queue: Queue, returned: list[Any]) -> None:
     for op, info in queue.items():
         seen = seen or id(op) in ids
         # `return qml.expval(...), measure(0)` has no order that could mislead.
-        if seen and not _is_measurement(op) and op.name != "measure":
+        if seen and not is_measurement(op) and op.name != "measure":
             message = f"{op.name} comes after a measurement that the QNode returns. Move it up."
             raise CompileError(located(message, info["site"]))
-
-
-def _is_measurement(leaf: Any) -> bool:
-    return isinstance(leaf, qml.measurements.MeasurementProcess)
 
 
 def _as_pennylane(copies: list[list[Any]], tape: Any) -> Any:
