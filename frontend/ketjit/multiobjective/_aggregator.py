@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import dataclasses
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, dataclass_transform
 
 import jax
@@ -20,7 +20,20 @@ _STRIP_ENTRIES = 2**15
 @dataclass_transform(frozen_default=True)
 def aggregator_class(cls: type[_T]) -> type[_T]:
     """Makes a frozen dataclass that is a pytree, so that a compiled function can take it."""
-    return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, eq=False)(cls))
+    made: Any = dataclasses.dataclass(frozen=True, eq=False)(cls)
+    static = [field.name for field in dataclasses.fields(made) if field.metadata.get("static")]
+    traced = [field.name for field in dataclasses.fields(made) if field.name not in static]
+
+    def flatten(node: _T) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
+        children = [(jax.tree_util.GetAttrKey(name), getattr(node, name)) for name in traced]
+        return children, tuple(getattr(node, name) for name in static)
+
+    def unflatten(fixed: Iterable[Any], children: Iterable[Any]) -> Any:
+        return made(**dict(zip(static, fixed)), **dict(zip(traced, children)))
+
+    # `register_dataclass` makes trees of different classes equal, and `jax.jit` then confuses them.
+    jax.tree_util.register_pytree_with_keys(made, flatten, unflatten)
+    return made
 
 
 def inexact(array: ArrayLike) -> jax.Array:

@@ -82,6 +82,11 @@ def test_known_updates(aggregator, update):
     assert_allclose(apply(aggregator, DOCUMENTED), update, atol=5e-5)
 
 
+def test_no_cache_can_take_one_aggregator_for_another():
+    trees = list(map(jax.tree.structure, ALL))
+    assert all(trees.count(tree) == 1 for tree in trees)
+
+
 def test_a_nested_list_of_integers_is_a_matrix():
     assert_allclose(mo.Mean()([[1, 2], [2, 5]]), [1.5, 3.5])
 
