@@ -6,15 +6,14 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <cmath>
 #include <condition_variable>
 #include <exception>
-#include <fstream>
 #include <mutex>
 #include <thread>
 
 #include "engine/backend.hpp"
 #include "engine/engine.hpp"
+#include "support/control_groups.hpp"
 
 namespace ketjit {
 namespace {
@@ -29,16 +28,8 @@ constexpr auto kPatience = 100us;
 std::atomic<void (*)()> interrupt_check{nullptr};
 std::atomic<int> chosen_threads{-1};
 
-// A container may be shown many more cores than it has time on.
-int container_cores() {
-  double quota = 0, period = 0;
-  std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;
-  if (quota <= 0 || period <= 0) return kMaxThreads;
-  return int(std::min<double>(std::ceil(quota / period), kMaxThreads));
-}
-
 int available_cores() {
-  static const int limit = container_cores();
+  static const int limit = int(std::min<double>(control_groups::cores(""), kMaxThreads));
 #ifdef __linux__
   cpu_set_t set;
   if (sched_getaffinity(0, sizeof set, &set) == 0) return std::min(CPU_COUNT(&set), limit);
