@@ -8,7 +8,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "mlir"))
 
-from ketjit_mlir.gates import GATES, NORM_TOLERANCE, TABLE_STAMP, GateInfo, Kind
+from ketjit_mlir.gates import ALL_ROWS, NORM_TOLERANCE, TABLE_STAMP, GateInfo, Kind
 
 
 def braces(items: Iterable[object]) -> str:
@@ -42,7 +42,7 @@ def row(gate: GateInfo) -> str:
     return braces(fields)
 
 
-ROWS = ",\n".join(map(row, GATES.values()))
+ROWS = ",\n".join(map(row, ALL_ROWS.values()))
 Path(sys.argv[1]).write_text(f"""#include "engine/gates.hpp"
 namespace ketjit {{
 std::span<const GateInfo> gate_table() {{

@@ -22,7 +22,9 @@ __version__ = _metadata.version("ketjit")
 
 _jax.enable_x64_unless_chosen()
 _jax.Tracer.__hash__ = _checked_hash
-_pennylane.make_queuing_thread_local()
+_pennylane.allow_own_queues()
+_pennylane.note_processes_of_devices()
+_pennylane.quicken_powers(_context.is_tracing)
 _pennylane.intercept_qnode_calls(_context.is_tracing, _call_qnode)
 
 __all__ = [

@@ -10,6 +10,8 @@ from typing import Any
 
 import jax
 
+from ketjit._pennylane import own_queues
+
 
 @dataclass(frozen=True)
 class Options:
@@ -41,5 +43,16 @@ def is_tracing() -> bool:
 @contextlib.contextmanager
 def tracing(options: Options | None = None) -> Iterator[None]:
     """Compiles the QNodes that are called meanwhile, by default with the options in force."""
-    with _options(options or current_options() or Options()):
+    with _options(options or current_options() or Options()), own_queues():
+        yield
+
+
+@contextlib.contextmanager
+def usual_jax() -> Iterator[None]:
+    """JAX's default settings, for which PennyLane's formulas and ours are written."""
+    with (
+        jax.disable_jit(False),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+    ):
         yield

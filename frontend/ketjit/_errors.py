@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import sys
+import warnings
 from types import FrameType
 
 _LIBRARIES = frozenset(
@@ -50,6 +51,11 @@ def located(message: str, site: str | None = None) -> str:
     """The message, led by the given site or by the user's current line."""
     site = user_site() if site is None else site
     return f"{site}: {message}" if site else message
+
+
+def warn(message: str, site: str | None = None) -> None:
+    """Tells the user that something which they asked for is not done as asked."""
+    warnings.warn(located(message, site), stacklevel=2)
 
 
 def traceback_site(error: BaseException) -> str:

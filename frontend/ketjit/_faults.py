@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import re
 from collections.abc import Iterator
@@ -16,14 +17,19 @@ from ketjit._memory import in_gibibytes
 
 _XLA_STATUS = re.compile("INVALID_ARGUMENT: |INTERNAL: |RESOURCE_EXHAUSTED: |UNKNOWN: ")
 
+# For the faults that reached the program through an outer `jax.jit`.
+atexit.register(_jax.forget_failed_runs)
+
 
 def translate(error: Exception) -> None:
     """Raises what users should see, if this is a fault at run time. Otherwise it does nothing."""
     text = str(error)
     if not _XLA_STATUS.match(text):
         return
-    if "callback" in text and not _jax.inside_callback():
-        ketjit_runtime.abandon_last_run()  # XLA does not tell the runtime of the failure.
+    if not _jax.inside_callback():
+        if "callback" in text:
+            ketjit_runtime.abandon_last_run()  # XLA does not tell the runtime of the failure.
+        _jax.forget_failed_runs()
     if "The circuit was interrupted." in text or re.search(r"^KeyboardInterrupt\b", text, re.M):
         raise KeyboardInterrupt from None
     # After the first call, JAX's fast path reports the same faults as ValueError.

@@ -19,6 +19,7 @@ from jax._src import (
     callback,
     config,
     core,
+    dispatch,
     effects,
     linear_util,
     source_info_util,
@@ -44,6 +45,14 @@ source_info_util.register_exclusion(os.path.dirname(__file__) + os.sep)
 def enable_x64_unless_chosen() -> None:
     if "JAX_ENABLE_X64" not in os.environ:
         jax.config.update("jax_enable_x64", True)
+
+
+def forget_failed_runs() -> None:
+    """JAX keeps the last run with effects, and would raise its fault again at exit."""
+    try:
+        jax.effects_barrier()
+    except jax.errors.JaxRuntimeError:
+        dispatch.runtime_tokens.clear()
 
 
 def inside_callback() -> bool:
@@ -113,9 +122,9 @@ def before_casts(value: Any) -> Any:
     return value
 
 
-def upstream_params(value: Any, primitive: Any) -> Iterator[dict[str, Any]]:
-    """The parameters of each equation of this primitive on which a value in tracing depends."""
-    pending, seen = [value], set()
+def upstream_params(values: Sequence[Any], primitive: Any) -> Iterator[dict[str, Any]]:
+    """The parameters of each equation of this primitive on which values in tracing depend."""
+    pending, seen = list(values), set()
     while pending:
         eqn = getattr(pending.pop(), "parent", None)
         if eqn is not None and id(eqn) not in seen:
@@ -123,6 +132,61 @@ def upstream_params(value: Any, primitive: Any) -> Iterator[dict[str, Any]]:
             pending += eqn.in_tracers
             if eqn.primitive is primitive:
                 yield eqn.params
+
+
+def current_trace() -> Any:
+    return core.trace_ctx.trace
+
+
+def trace_of(value: Any) -> Any:
+    return value._trace
+
+
+def is_below(tracer: Any) -> bool:
+    """Whether a loop, a batch or a call has begun since the value was traced. Derivatives aside."""
+    trace = current_trace()
+    while isinstance(trace, ad.JVPTrace | ad.LinearizeTrace) and trace is not tracer._trace:
+        trace = trace.parent_trace
+    return trace is not tracer._trace
+
+
+def equations_so_far() -> list[Any]:
+    """The list to which the jaxpr that is being traced adds its equations."""
+    return current_trace().frame.tracing_eqns
+
+
+def _closed_over(tracer: Any) -> Any:
+    """What the tracer stands for, if it is a constant of its jaxpr."""
+    if isinstance(tracer.val, core.Literal):
+        return tracer.val.val
+    return tracer._trace.frame.constvar_to_val.get(tracer.val)
+
+
+def constant_of(value: Any) -> Any:
+    """The array of which a value in tracing is only a name, or None."""
+    while isinstance(value, Tracer):
+        value = _closed_over(value)
+    return None if isinstance(value, core.Tracer) else value
+
+
+def sources_outside(value: Any, traces: Sequence[Any]) -> Iterator[Any]:
+    """The floats outside these traces on which a value depends, and None for an argument of one."""
+    pending, seen = [value], set()
+    while pending:
+        tracer = pending.pop()
+        if not isinstance(tracer, core.Tracer) or id(tracer) in seen:
+            continue
+        seen.add(id(tracer))
+        if not jax.dtypes.issubdtype(tracer.dtype, jax.numpy.inexact):
+            continue
+        if tracer._trace not in traces:
+            yield tracer
+        elif tracer.parent is not None:
+            pending += tracer.parent.in_tracers
+        elif (outer := _closed_over(tracer)) is None:
+            yield None
+        else:
+            pending.append(outer)
 
 
 def allow_everywhere(effect: type) -> None:

@@ -12,6 +12,11 @@ from jax.interpreters import batching
 
 from ketjit import _jax
 
+NEEDS_A_VALUE = (
+    jax.errors.ConcretizationTypeError,
+    jax.errors.TracerArrayConversionError,
+    jax.errors.TracerIntegerConversionError,
+)
 _NOT_VECTORISED = {"pure_callback", "ffi_call", "while", "scan", "cond", "ketjit", "ketjit_node"}
 
 
@@ -43,10 +48,14 @@ def bind(eqn: core.JaxprEqn, args: Sequence[Any]) -> list[Any]:
 def equations(jaxpr: core.Jaxpr) -> Iterator[core.JaxprEqn]:
     """All the equations at any depth, those inside QNodes and loops of unknown length included."""
     for eqn in jaxpr.eqns:
-        yield eqn
-        hidden = eqn.params["fn"].jaxprs() if eqn.primitive.name == "ketjit" else ()
-        for inner in (*core.jaxprs_in_params(eqn.params), *hidden):
-            yield from equations(inner)
+        yield from equations_within(eqn)
+
+
+def equations_within(eqn: core.JaxprEqn) -> Iterator[core.JaxprEqn]:
+    yield eqn
+    hidden = eqn.params["fn"].jaxprs() if eqn.primitive.name == "ketjit" else ()
+    for inner in (*core.jaxprs_in_params(eqn.params), *hidden):
+        yield from equations(inner)
 
 
 def is_vectorisable(eqn: core.JaxprEqn) -> bool:

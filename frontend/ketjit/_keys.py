@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import functools
 import itertools
-import secrets
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -51,10 +51,31 @@ def numbering_sites() -> Iterator[None]:
         _sites.reset(token)
 
 
-def draw() -> Any:
-    """A fresh key."""
-    options, sites = current_options(), _sites.get()
-    return draw_p.bind(shape=(), seed=options and options.seed, site=next(sites) if sites else 0)
+class Seed(NamedTuple):
+    """Keys follow from `number` in every call, or from the runtime's sequence of that number."""
+
+    number: int
+    is_sequence: bool = False
+
+
+def draw(seed: Seed | None = None) -> Any:
+    """A key, which is fresh unless `qjit` or the caller has a seed."""
+    options = current_options()
+    if options and options.seed is not None:
+        seed = Seed(options.seed)
+    return draw_p.bind(shape=(), seed=seed, site=next_site())
+
+
+def draw_for(jaxpr: core.Jaxpr) -> Any:
+    """A key to stand in for all the draws of a jaxpr. It depends on each of their seeds."""
+    draws = (eqn for eqn in _jaxprs.equations(jaxpr) if eqn.primitive is draw_p)
+    first, *others = map(draw, dict.fromkeys(eqn.params["seed"] for eqn in draws) or [None])
+    return functools.reduce(jax.lax.bitwise_xor, others, first)
+
+
+def next_site() -> int:
+    sites = _sites.get()
+    return next(sites) if sites else 0
 
 
 def key_dtype() -> Any:
@@ -63,9 +84,14 @@ def key_dtype() -> Any:
 
 def derive(key: Any, number: Any, shape: tuple[int, ...] = ()) -> Any:
     """Keys that are independent of those for any other number."""
-    stream = jax.random.fold_in(jax.random.key(key), number)
-    bits = jax.random.bits(stream, shape, f"uint{key.dtype.itemsize * 8}")
-    return jax.lax.bitcast_convert_type(bits, key.dtype)
+    return from_jax_key(jax.random.fold_in(jax.random.key(key), number), shape, key.dtype)
+
+
+def from_jax_key(key: Any, shape: tuple[int, ...] = (), dtype: Any = None) -> Any:
+    dtype = dtype or key_dtype()
+    return jax.lax.bitcast_convert_type(
+        jax.random.bits(key, shape, f"uint{dtype.itemsize * 8}"), dtype
+    )
 
 
 def call_with_key(jaxpr: core.Jaxpr, key: Any, args: Sequence[Any], consts: Any = ()) -> list[Any]:
@@ -111,7 +137,7 @@ def _enter(eqn: core.JaxprEqn, key: Any, inputs: list[Any]) -> Sequence[Any]:
     return _jaxprs.bind(eqn, inputs)
 
 
-def _lower(ctx: Any, *, shape: tuple[int, ...], seed: int | None, site: int) -> Any:
+def _lower(ctx: Any, *, shape: tuple[int, ...], seed: Seed | None, site: int) -> Any:
     """Each shard of a `shard_map` gets its own keys. Other devices repeat one computation."""
     devices = Devices.of(ctx)
     shards = devices.mesh.manual_axes
@@ -119,13 +145,14 @@ def _lower(ctx: Any, *, shape: tuple[int, ...], seed: int | None, site: int) -> 
     def own() -> Any:
         if not host.is_off_host(ctx):
             return _local_p.bind(shape=shape, seed=seed, site=site)
-        if seed is not None:
+        if seed is not None and not seed.is_sequence:
             raise CompileError(
                 "a seed needs the whole program on the CPU, but JAX compiles this one for another "
                 "back end. Make qjit the outermost call, or use jax.default_device."
             )
-        fresh = lambda: np.array(secrets.randbits(8 * key_dtype().itemsize - 1), key_dtype())  # noqa: E731
-        return derive(io_callback(fresh, jax.ShapeDtypeStruct((), key_dtype())), 0, shape)
+        on_cpu = jax.jit(functools.partial(_local_p.bind, shape=shape, seed=seed, site=site))
+        result = jax.ShapeDtypeStruct(shape, key_dtype())
+        return io_callback(lambda: host.call_on_cpu(on_cpu, (), {}), result)
 
     def of_first_device() -> Sequence[Any]:
         return devices.from_first(lambda: [own()], ctx.avals_out)
@@ -138,11 +165,12 @@ def _lower(ctx: Any, *, shape: tuple[int, ...], seed: int | None, site: int) -> 
         return mlir.lower_fun(agreed)(ctx)
 
 
-def _lower_local(ctx: Any, *, shape: tuple[int, ...], seed: int | None, site: int) -> Any:
+def _lower_local(ctx: Any, *, shape: tuple[int, ...], seed: Seed | None, site: int) -> Any:
     ketjit_runtime.register()
     (aval,) = ctx.avals_out
     call = jax.ffi.ffi_lowering("ketjit_draw", has_side_effect=True)
-    numbers = {"seeded": seed is not None, "seed": seed or 0, "site": site}
+    kind = 0 if seed is None else 2 if seed.is_sequence else 1
+    numbers = {"seeded": kind, "seed": seed.number if seed else 0, "site": site}
     wide = ctx.replace(avals_out=[aval.update(dtype=np.dtype(np.int64))])
     (keys,) = call(wide, **{name: np.int64(number) for name, number in numbers.items()})
     return [stablehlo.convert(mlir.aval_to_ir_type(ctx.module_context, aval), keys)]
@@ -162,7 +190,12 @@ def _abstract_eval(*, shape: tuple[int, ...], **_: Any) -> tuple[Any, Any]:
     return aval, {DRAW}
 
 
-draw_p.def_impl(lambda **params: jax.jit(lambda: draw_p.bind(**params))())
+def _draw_eagerly(**params: Any) -> Any:
+    with jax.disable_jit(False):
+        return jax.jit(lambda: draw_p.bind(**params))()
+
+
+draw_p.def_impl(_draw_eagerly)
 draw_p.def_effectful_abstract_eval(_abstract_eval)
 _local_p.def_effectful_abstract_eval(_abstract_eval)
 mlir.register_lowering(_local_p, _lower_local)

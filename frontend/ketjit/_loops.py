@@ -37,7 +37,7 @@ def repeat(
                 *_keys.call_with_key(step, key, [*step_consts, *carry]),
             ]
 
-        carry = [_keys.draw(), *carry]
+        carry = [_keys.draw_for(step), *carry]
         return _repeat(
             lambda _, *c: condition(*c),
             _jaxprs.trace(keyed, [jax.typeof(x) for x in carry]),

@@ -20,6 +20,7 @@ from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
 from ketjit import _jax
+from ketjit._context import usual_jax
 from ketjit._jaxprs import is_inexact
 from ketjit._placement.devices import replicated
 
@@ -157,6 +158,7 @@ def _abstract_eval(*operands: Any, fn: Opaque, request: Request) -> tuple[Any, A
     return list(request.avals), frozenset() if request.order else fn.effects
 
 
+@usual_jax()
 def _lower(ctx: Any, *operands: Any, fn: Opaque, request: Request) -> Any:
     return fn.lower(request, ctx, operands)
 
@@ -165,6 +167,7 @@ def _nonzero(items: Iterable[tuple[int, Any]]) -> Slots:
     return {k: x for k, x in items if type(x) is not ad.Zero and is_inexact(jax.typeof(x))}
 
 
+@usual_jax()
 def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, fn: Opaque, request: Request) -> Any:
     args, directions, cotangents = request.split(primals)
     args_dot, directions_dot, cotangents_dot = request.split(tangents)
@@ -195,6 +198,7 @@ def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, fn: Opaque, request
     ]
 
 
+@usual_jax()
 def _linearize(
     is_vjp: bool, nonzero: Sequence[bool], *args: Any, fn: Opaque, request: Request
 ) -> Any:
@@ -208,6 +212,7 @@ def _linearize(
     fn.check(1)
     results, residuals, linear = fn.linearize(args, avals, wrt)
 
+    @usual_jax()
     def tangents_out(residuals: Any, *tangents: Any) -> list[Any]:
         found = linear(residuals, {k: tangents[k] for k in wrt})
         return [found.get(k, ad.Zero(aval.to_tangent_aval())) for k, aval in avals.items()]
@@ -215,6 +220,7 @@ def _linearize(
     return list(results.values()), list(map(is_inexact, request.avals)), residuals, tangents_out
 
 
+@usual_jax()
 def _transpose(outputs: Sequence[Any], *operands: Any, fn: Opaque, request: Request) -> list[Any]:
     args, directions, cotangents = request.split(operands)
     on_results, on_gradients = (_nonzero(s.items()) for s in request.split_outputs(outputs))
@@ -236,6 +242,7 @@ def _transpose(outputs: Sequence[Any], *operands: Any, fn: Opaque, request: Requ
     return [None] * len(args) + [values.get(k) for values, keys in slots for k in keys]
 
 
+@usual_jax()
 def _batch(operands: Sequence[Any], axes: Sequence[Any], *, fn: Opaque, request: Request) -> Any:
     operands = list(map(replicated, operands))
     moved = [x if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(operands, axes)]

@@ -16,6 +16,13 @@ from ketjit_mlir.errors import IRError
 from ketjit_mlir.passes import PASSES
 from ketjit_mlir.verifier import verify
 
+MOST_LEVELS = 1000
+_TOKEN = re.compile(
+    r""""(?:[^"\\\n]|\\.)*+" | //.* | -> | [<>]=
+    | (?P<open>[(\[{<]) | (?P<close>[)\]}>]) | (?P<alias>[\#!][\w$.-]++) (?P<defined>\s*=)?""",
+    re.VERBOSE,
+)
+
 
 def make_context() -> ir.Context:
     """A context with the dialects that JAX emits, and room for ours."""
@@ -31,8 +38,34 @@ def make_context() -> ir.Context:
     return context
 
 
+def _check_depth(text: str) -> None:
+    """MLIR's parser and printer recurse, and would overflow the stack. Aliases nest too."""
+    depth = deepest = 0
+    aliases: dict[str, int] = {}
+    defining = None
+    for token in _TOKEN.finditer(text):
+        reached = 0
+        if token["open"]:
+            depth = reached = depth + 1
+        elif token["close"]:
+            depth = max(depth - 1, 0)
+        elif token["alias"] and token["defined"] and not depth:
+            defining, deepest = token["alias"], 0
+        elif token["alias"]:
+            reached = depth + aliases.get(token["alias"], 0)
+        deepest = max(deepest, reached)
+        if defining:
+            aliases[defining] = deepest
+        if token["close"] and not depth:
+            defining = None
+        if reached > MOST_LEVELS:
+            line = text.count("\n", 0, token.start()) + 1
+            raise IRError(f"the IR is nested more than {MOST_LEVELS} levels deep", f"-:{line}")
+
+
 def optimise(text: str, passes: Sequence[str] = (), *, locations: bool = False) -> str:
     """The IR after the named passes. In an IRError, the file `-` stands for the text."""
+    _check_depth(text)
     with make_context(), ir.Location.unknown():
         try:
             module = ir.Module.parse(text)
@@ -88,6 +121,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--locations", action="store_true", help="print source locations")
     options = parser.parse_args(argv)
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 8 * MOST_LEVELS))
     try:
         data = sys.stdin.buffer.read() if options.file == "-" else Path(options.file).read_bytes()
         result = _optimise_file(_decode(data), options.passes, options.locations)

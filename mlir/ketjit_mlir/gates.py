@@ -33,6 +33,7 @@ class GateInfo:
     name: str
     kind: Kind
     matrix: np.ndarray | None = None  # The matrix of a fixed gate, or the generator of a rotation.
+    spectrum: tuple[float, ...] = ()  # For the shift rule, in place of the generator's own.
 
     @property
     def wires(self) -> int | None:
@@ -78,7 +79,7 @@ class GateInfo:
         generator's eigenvalues. A control adds the eigenvalue 0.
         """
         spectrum = [-0.5, 0.5] if self.matrix is None else list(np.linalg.eigvalsh(self.matrix))
-        spectrum += [0.0] * controlled
+        spectrum = [*(self.spectrum or spectrum), *[0.0] * controlled]
         gaps = np.unique(np.round(np.abs(np.subtract.outer(spectrum, spectrum)), 9))[1:]
         if not len(gaps):
             return []
@@ -173,8 +174,19 @@ _ROWS = [
     GateInfo("QubitChannel", Kind.CHANNEL),
 ]
 
+# These hand a PennyLane device an operator that the table lacks, and no simulator runs them. The
+# angle of the first is the operator's number. A row for each of its traced parameters follows: an
+# angle on which results depend with so many harmonics, or a number that has no shift rule.
+DEVICE_OPERATOR = GateInfo("DeviceOperator", Kind.PAULI)
+DEVICE_ANGLES = {
+    count: GateInfo(f"DeviceAngle{count}", Kind.ROTATION, np.zeros((1, 1), complex), spectrum)
+    for count, spectrum in {1: (-0.5, 0.5), 2: (-1, 0, 1), 4: (-2, -1, 0, 1, 2)}.items()
+}
+DEVICE_NUMBER = GateInfo("DeviceParameter", Kind.DIAGONAL, np.ones((1, 1), complex))
+
 GATES = {row.name: row for row in _ROWS}
-GATE_IDS = {name: number for number, name in enumerate(GATES)}
+ALL_ROWS = GATES | {r.name: r for r in (DEVICE_OPERATOR, *DEVICE_ANGLES.values(), DEVICE_NUMBER)}
+GATE_IDS = {name: number for number, name in enumerate(ALL_ROWS)}
 
 # Starts every instruction table, so that a runtime refuses one that numbers its gates otherwise.
-TABLE_STAMP = zlib.crc32(" ".join(GATES).encode()) >> 1
+TABLE_STAMP = zlib.crc32(" ".join(ALL_ROWS).encode()) >> 1

@@ -18,13 +18,14 @@ __all__ = [
     "include_folder",
     "instruction_set",
     "live_sessions",
+    "new_sequence",
     "register",
     "release_caches",
     "set_thread_count",
     "thread_count",
 ]
 
-_CALLS = ("execute", "open", "record", "advance", "gradient", "outcome", "close", "draw", "clock")
+_CALLS = "execute open record advance gradient outcome close draw clock check".split()
 _lock = threading.Lock()
 _registered = False
 
@@ -58,10 +59,15 @@ def thread_count() -> int:
 
 
 def set_thread_count(count: int) -> None:
-    """Sets how many threads a large simulation uses. 0 follows the process's CPU affinity."""
+    """Sets how many threads a large simulation uses. 0 follows the CPU affinity and quota."""
     if not 0 <= operator.index(count) <= 4096:
         raise ValueError(f"The thread count must be from 0 to 4096, and not {count}.")
     library().ketjit_set_thread_count(count)
+
+
+def new_sequence(seed: int) -> int:
+    """The number, for `ketjit_draw`, of a new sequence of calls whose keys follow from the seed."""
+    return library().ketjit_new_sequence(seed)
 
 
 def live_sessions() -> int:

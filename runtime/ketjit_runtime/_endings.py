@@ -34,7 +34,6 @@ def _stop_runs() -> None:
     """Nobody can see the results of what still runs, once its effects have happened."""
     if not library.cache_info().currsize:
         return
-    # JAX waits for the same effects afterwards, and reports their failures.
     with contextlib.suppress(Exception):
         jax.effects_barrier()
     daemons = [t for t in threading.enumerate() if t.daemon and _is_pythons(t)]

@@ -15,6 +15,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ketjit_instruction_set": (c_char_p,),
     "ketjit_thread_count": (c_int,),
     "ketjit_set_thread_count": (None, c_int),
+    "ketjit_new_sequence": (c_int64, c_int64),
     "ketjit_live_sessions": (c_int64,),
     "ketjit_release_caches": (None,),
     "ketjit_available_bytes": (c_double,),

@@ -92,12 +92,24 @@ def test_files_from_other_editors_read_like_clean_ones(encode, tmp_path, capfd):
     assert capfd.readouterr().out == optimise(VALID)
 
 
+ALIASES = "#a0 = []\n" + "".join(f"#a{k + 1} = [#a{k}]\n" for k in range(20_000))
+
+
+def test_ir_at_the_stated_depth_is_read(tmp_path, capfd):
+    (tmp_path / "in.mlir").write_text("module {" * 1000 + "}" * 1000 + '// "' + "{" * 2000)
+    assert main([str(tmp_path / "in.mlir"), "--pass", "lower"]) == 0
+    assert capfd.readouterr().out.count("module") == 1000
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [
         (None, ": No such file"),
         (b"", ":1: the file holds no IR"),
         (VALID[:700].encode(), r":\d+: "),
+        pytest.param(b"module {" * 20_000 + b"}" * 20_000, ":1: .*1000 levels", id="regions"),
+        pytest.param(b"#a = " + b"[" * 20_000 + b"]" * 20_000, ":1: .*1000 levels", id="lists"),
+        pytest.param(ALIASES.encode(), ":1001: .*1000 levels", id="aliases"),
         (b"\n\n\x80\x81", ":3: the file is not UTF-8"),
         (f"module attributes {{ketjit.version = 99}} {{{VALID}}}".encode(), ":1: .*version 99"),
     ],

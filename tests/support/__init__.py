@@ -36,3 +36,34 @@ def scramble(wires, seed=0):
         qml.RZ(angles[1], wire)
     for k in range(len(wires) - 1):
         qml.CRX(0.7 + k, wires[k : k + 2])
+
+
+def differences(fn, step=2e-3, side=0):
+    """The first two derivatives of a function of one number at 0, from its values alone.
+
+    With `side` 1 or -1, it is called only on that side of 0.
+    """
+    points = side * np.arange(7.0) if side else np.arange(-3.0, 4)
+    values = np.array([np.asarray(fn(float(step * t))) for t in points])
+    weights = np.linalg.inv(np.vander(points, increasing=True))
+    return np.tensordot(weights[1], values, 1) / step, 2 * np.tensordot(
+        weights[2], values, 1
+    ) / step**2
+
+
+def with_two_derivatives(fn):
+    """A compiled function for a scalar's value, and its derivatives by the first argument."""
+
+    def orders(t, *args):
+        first = lambda t: jax.value_and_grad(fn)(t, *args)  # noqa: E731
+        (value, slope), (_, curvature) = jax.jvp(first, [t], [1.0])
+        return value, slope, curvature
+
+    return ketjit.qjit(orders)
+
+
+def assert_derivatives(found, reference, side=0, step=2e-3):
+    """`found` are a value and two derivatives of what `reference` computes, at 0."""
+    expected = reference(0.0), *differences(reference, step, side)
+    for actual, wanted, atol in zip(found, expected, (2e-7, 1e-6, 1e-4)):
+        np.testing.assert_allclose(actual, wanted, rtol=1e-6, atol=atol, equal_nan=False)

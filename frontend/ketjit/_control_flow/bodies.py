@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -80,6 +81,10 @@ def trace_body(name: str, fn: Callable[..., Any], avals: Sequence[Any]) -> Body:
     found: list[Any] = []
 
     def flat(*args: Any) -> list[Any]:
+        with target.edges.in_body() if target else contextlib.nullcontext():
+            return run(*args)
+
+    def run(*args: Any) -> list[Any]:
         with Queue(target, strict=not foreign) as queue:
             result = without_operators(fn(*args))
         measurements = qml.measurements.MeasurementProcess
@@ -101,7 +106,7 @@ def trace_body(name: str, fn: Callable[..., Any], avals: Sequence[Any]) -> Body:
             )
         if entries and target:
             builder = Builder(target)
-            add_operators(builder, target.rewrite_body(entries))
+            add_operators(builder, target.rewrite_body(entries, builder))
             steps, facts = builder.finish(), builder.facts
         found.extend((steps, [entry.op for entry in entries], facts, tree))
         return leaves
@@ -127,7 +132,10 @@ def queue_step(name: str, node: Node, bodies: Sequence[Body]) -> None:
     queue_marker(name, bodies, emit)
 
 
-def runs_in_python(iterations: int) -> bool:
+def runs_in_python(iterations: int, body: Callable[..., Any] | None = None) -> bool:
     """Whether so many iterations of a loop should be plain ones. It counts them if so."""
+    # The loops of `qml.from_qasm3` carry its interpreter.
+    if getattr(body, "__module__", None) == "pennylane.io.qasm_interpreter":
+        return True
     target = current_target()
     return pennylane_is_queuing() or (target is not None and target.unrolls(iterations))

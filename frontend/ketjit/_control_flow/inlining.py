@@ -14,6 +14,7 @@ from jax.extend import core
 
 from ketjit import _jaxprs
 from ketjit._control_flow.bodies import Body, queue_marker
+from ketjit._guards import guard_p
 from ketjit._staging.evaluator import Evaluator
 from ketjit._staging.nodes import Stretch, node_p
 from ketjit._staging.shapes import only_moves
@@ -56,6 +57,8 @@ def _is_plain(body: Body) -> bool:
 def _is_cheap(eqn: core.JaxprEqn) -> bool:
     if eqn.primitive is node_p or only_moves(eqn):
         return True
+    if any(inner.primitive is guard_p for inner in _jaxprs.equations_within(eqn)):
+        return False  # It would raise for a branch that is not taken.
     sizes = [var.aval.size for var in (*eqn.outvars, *([] if _is_linear(eqn) else eqn.invars))]
     return _jaxprs.is_vectorisable(eqn) and max(sizes, default=0) <= _LARGEST_VALUE
 

@@ -51,7 +51,7 @@ def for_loop(
             if not is_traced(bounds[2]) and bounds[2] == 0:
                 raise ValueError(located("for_loop: the step must not be zero."))
             known = not any(map(is_traced, bounds))
-            if known and (not is_tracing() or runs_in_python(len(range(*bounds)))):
+            if known and (not is_tracing() or runs_in_python(len(range(*bounds)), body)):
                 result = _pack(carry)
                 for index in new_bar(range(*bounds)) if progress else range(*bounds):
                     result = body(index, *_unpack(result, len(carry)))
@@ -78,7 +78,7 @@ def while_loop(
 
         @wraps(body)
         def loop(*carry: Any) -> Any:
-            while not is_tracing() or runs_in_python(1):
+            while not is_tracing() or runs_in_python(1, body):
                 holds = condition(*carry)
                 if is_traced(holds):
                     break

@@ -14,7 +14,7 @@ from ketjit._errors import CompileError, located
 from ketjit._tracing.builder import Marker
 from ketjit._tracing.hashing import checked_hash
 from ketjit._tracing.operators import new_outcome
-from ketjit._tracing.queue import current_target, pennylane_is_queuing
+from ketjit._tracing.queue import current_target, pennylane_is_queuing, recording_is_stopped
 
 
 class _Bit(_jax.Tracer):
@@ -53,7 +53,7 @@ def measure(wires: Any, reset: bool = False, postselect: int | None = None) -> A
 
     With `reset` the wire is left in |0>. With `postselect` only runs with that outcome count.
     """
-    if not is_tracing() or pennylane_is_queuing():
+    if not is_tracing() or pennylane_is_queuing() or recording_is_stopped():
         return _pennylane.plain_measure(wires, reset=reset, postselect=postselect)
     if current_target() is None:
         raise CompileError(

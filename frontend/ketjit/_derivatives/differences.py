@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend import core
 
+from ketjit import _guards
+from ketjit._context import usual_jax
 from ketjit._derivatives.coordinates import Coordinates
 from ketjit._derivatives.flat import Arrays, FlatFunction
 from ketjit._errors import DifferentiableCompileError, located
@@ -20,6 +22,8 @@ from ketjit._wrappers import Function
 
 # A step is refused if rounding alone would spoil more than this share of a derivative near 1.
 _WORST_ROUNDING = 1e-2
+# A second difference, with this share of the step, checks the first. No period fits both steps.
+_TRIAL = (3 - 5**0.5) / 2
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Differences:
     step: float | None = None
     # The order of the derivative that these differences are a part of.
     order: int = 1
+    checked: bool = True
 
     def gradient(self, fn: FlatFunction, inputs: Arrays) -> tuple[Arrays, Any]:
         blocks, extra = self.jacobian(fn, inputs)
@@ -42,12 +47,13 @@ class Differences:
         length = jax.lax.stop_gradient(jnp.max(jnp.abs(direction), initial=0))
         length = jnp.where(length > 0, length, 1)
         reach = jnp.max(jnp.where(direction != 0, jnp.abs(point), 0), initial=0)
-        step = self._steps(traced, reach) / length
-        changes = _change(lambda x: traced(space.split(x))[0], point, step * direction)
-        return [
-            (change / (2 * step)).astype(change.dtype) if is_inexact(change) else change
-            for change in changes
-        ], traced(inputs)[1]
+        step = self._steps(traced, reach)
+        slopes = self._slopes(
+            traced, lambda x: traced(space.split(x))[0], point, direction / length, step, reach
+        )
+        return [(x * length).astype(x.dtype) if is_inexact(x) else x for x in slopes], traced(
+            inputs
+        )[1]
 
     def vjp(self, fn: FlatFunction, inputs: Arrays, cotangents: Function) -> tuple[Arrays, Any]:
         traced = _Traced(fn, inputs)
@@ -67,19 +73,20 @@ class Differences:
 
     def hessian(self, fn: FlatFunction, inputs: Arrays) -> tuple[Arrays, Any]:
         second = replace(self, order=2)
-        return second.jacobian(lambda x: second.jacobian(fn, x), inputs)
+        inner = replace(second, checked=False)  # A step that spoils these shows in the outer ones.
+        return second.jacobian(lambda x: inner.jacobian(fn, x), inputs)
 
     def _blocks(self, traced: _Traced, fn: Function, inputs: Arrays) -> Arrays:
         space = Coordinates(inputs)
         point = space.join(inputs)
 
-        def partials(place: tuple[jax.Array, jax.Array]) -> Arrays:
-            index, step = place
-            shift = jnp.where(jnp.arange(space.size) == index, step, 0)
-            changes = _change(lambda x: fn(space.split(x)), point, shift)
-            return [(change / (2 * step)).astype(change.dtype) for change in changes]
+        def partials(place: tuple[jax.Array, ...]) -> Arrays:
+            index, step, size = place
+            axis = (jnp.arange(space.size) == index).astype(point.dtype)
+            return self._slopes(traced, lambda x: fn(space.split(x)), point, axis, step, size)
 
-        columns = jax.lax.map(partials, (jnp.arange(space.size), self._steps(traced, point)))
+        sizes = jax.lax.stop_gradient(jnp.abs(point))
+        columns = jax.lax.map(partials, (jnp.arange(space.size), self._steps(traced, point), sizes))
         return [block for column in columns for block in space.derivatives(column)]
 
     def _steps(self, traced: _Traced, point: jax.Array) -> jax.Array:
@@ -106,17 +113,51 @@ class Differences:
             )
         else:
             step = jnp.full_like(size, self.step)
-        # Divide by the step that is really taken. One that is lost altogether gives NaN, not zero.
-        return jax.lax.optimization_barrier(size + step) - size
+        # Divide by the step that is really taken.
+        taken = jax.lax.optimization_barrier(size + step) - size
+        message = "method='fd' has a step that is lost in rounding beside a parameter. Leave h out."
+        return _guards.refuse(taken, taken == 0, located(message))
 
+    def _slopes(
+        self, traced: _Traced, fn: Function, point: Any, direction: Any, step: Any, size: Any
+    ) -> list[Any]:
+        """Central differences along a direction, with one copy of `fn` in the program."""
+        checked = self.checked and not traced.draws_samples()
+        trial = jax.lax.optimization_barrier(size + _TRIAL * step) - size
+        shifts = jnp.stack([step, -step, trial, -trial][: 4 if checked else 2]).astype(point.dtype)
+        found = jax.lax.map(lambda shift: fn(point + shift * direction), shifts)
+        slopes = [
+            ((y[0] - y[1]) / (2 * step).astype(y.dtype))
+            if is_inexact(y)
+            else np.zeros(y.shape[1:], jax.dtypes.float0)
+            for y in found
+        ]
+        if not checked:
+            return slopes
+        message = located(
+            "method='fd' has a step that is too coarse for the function at this point: a smaller "
+            "one gives another derivative. Pass an h that suits the scale of the parameter, or use "
+            "method='auto'."
+        )
+        for k, values in enumerate(map(jax.lax.stop_gradient, found)):
+            if is_inexact(values) and values.size:
+                fault = self._is_too_coarse(values, step, trial, size, traced.rounding())
+                slopes[k] = _guards.refuse(slopes[k], fault, message)
+        return slopes
 
-def _change(fn: Function, point: jax.Array, shift: jax.Array) -> list[Any]:
-    """fn(point + shift) - fn(point - shift), with one copy of fn in the program."""
-    pairs = jax.lax.map(lambda sign: fn(point + sign * shift), np.array([1, -1], point.dtype))
-    return [
-        pair[0] - pair[1] if is_inexact(pair) else np.zeros(pair.shape[1:], jax.dtypes.float0)
-        for pair in pairs
-    ]
+    @usual_jax()
+    def _is_too_coarse(self, values: Any, step: Any, trial: Any, size: Any, rounding: float) -> Any:
+        """Whether the changes over the two steps are out of proportion, by more than noise."""
+        change, expected = (values[0] - values[1]) / 2, (values[2] - values[3]) * step / (2 * trial)
+        misfit, scale = abs(change - expected).max(), abs(values).max()
+        # A large step is asked for with its error, unless the result is mostly error.
+        asked = 30 * (self.step or 0)
+        share, noise = max(rounding**0.22, min(asked, 0.5)), max(rounding**0.44, min(asked, 0.05))
+        # Small results may be rounding errors. But a parameter that the step dwarfs has small
+        # units, and then so may they.
+        has_small_units = (size > 0) & (size < step / 100)
+        floor = noise * jnp.where(has_small_units, scale, jnp.maximum(scale, 1))
+        return (trial > 0) & (misfit > share * abs(expected).max()) & (misfit > floor)
 
 
 class _Traced:

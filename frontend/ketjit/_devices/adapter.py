@@ -12,7 +12,7 @@ import numpy as np
 import pennylane as qml
 
 from ketjit._devices.native import NativeDevice
-from ketjit._devices.operators import to_operator
+from ketjit._devices.operators import WholeOperator, to_operator, to_operators
 from ketjit._tracing.queue import plain_pennylane
 from ketjit_mlir.gates import PAULI_LETTERS
 from ketjit_runtime.circuits import Circuit, Kind, Readout
@@ -23,22 +23,30 @@ _locks: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _locks_lock = threading.Lock()
 
 
-def register(device: qml.devices.Device, labels: Sequence[Hashable]) -> Registration:
+def register(
+    device: qml.devices.Device, labels: Sequence[Hashable], whole: Sequence[WholeOperator]
+) -> Registration:
     """Lets compiled circuits run on the device. `labels` names the wires of their register."""
     direct = type(device) is NativeDevice and list(device.wires) == list(labels)
     with _locks_lock:
         lock = _locks.setdefault(id(device), threading.RLock())
     return Registration(
         device.name,
-        functools.partial(_run, device, tuple(labels), lock),
+        functools.partial(_run, device, tuple(labels), tuple(whole), lock),
         has_any_wires=device.wires is None,
         native=device._instance if direct else None,
     )
 
 
-def _run(device: Any, labels: Sequence[Hashable], lock: Any, circuits: list[Circuit]) -> None:
+def _run(
+    device: Any,
+    labels: Sequence[Hashable],
+    whole: Sequence[WholeOperator],
+    lock: Any,
+    circuits: list[Circuit],
+) -> None:
     with lock, plain_pennylane():
-        tapes = list(_tapes(device, labels, circuits))
+        tapes = list(_tapes(device, labels, whole, circuits))
         config = device.setup_execution_config(qml.devices.ExecutionConfig(), tapes[0])
         batch, finish = device.preprocess_transforms(config)(tapes)
         results = finish(device.execute(tuple(batch), config))
@@ -48,7 +56,9 @@ def _run(device: Any, labels: Sequence[Hashable], lock: Any, circuits: list[Circ
             _fill(readout, value)
 
 
-def _tapes(device: Any, labels: Sequence[Hashable], circuits: list[Circuit]) -> Iterator[Any]:
+def _tapes(
+    device: Any, labels: Sequence[Hashable], whole: Sequence[WholeOperator], circuits: list[Circuit]
+) -> Iterator[Any]:
     states = [r for circuit in circuits for r in circuit.readouts if r.kind is Kind.STATE]
     if device.wires is None:
         # Such a device orders a state by its labels only if they count from 0.
@@ -60,7 +70,7 @@ def _tapes(device: Any, labels: Sequence[Hashable], circuits: list[Circuit]) -> 
     # Shifted circuits differ in one gate, so they share most of their operators.
     operator = functools.cache(lambda gate: to_operator(gate, labels))
     for circuit in circuits:
-        ops = list(map(operator, circuit.gates))
+        ops = list(to_operators(circuit.gates, labels, whole, operator))
         if states and device.wires is None:
             ops += [qml.Identity(wire) for wire in states[0].wires]
         measurements = [_measurement(readout, labels) for readout in circuit.readouts]

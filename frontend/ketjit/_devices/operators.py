@@ -2,19 +2,73 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pennylane as qml
 
 from ketjit import _pennylane
-from ketjit_mlir.gates import GATES, PAULI_LETTERS, PAULI_MATRICES, Kind
+from ketjit._tracing import copies
+from ketjit_mlir.gates import (
+    DEVICE_NUMBER,
+    DEVICE_OPERATOR,
+    GATES,
+    PAULI_LETTERS,
+    PAULI_MATRICES,
+    Kind,
+)
 from ketjit_runtime.circuits import Gate
 
 
+@dataclass(frozen=True, eq=False)
+class WholeOperator:
+    """An operator that the table lacks, on the wires from 0 on, which a device gets as it is."""
+
+    template: Any
+    scales: dict[int, float]  # For each traced parameter, the factor with which a row carries it.
+    is_users: bool
+
+
+def to_operators(
+    gates: Sequence[Gate],
+    labels: Sequence[Hashable],
+    whole: Sequence[WholeOperator],
+    convert: Callable[[Gate], Any],
+) -> Iterator[Any]:
+    """`convert` gives the operator for a gate of the table."""
+    for place, gate in enumerate(gates):
+        if gate.name in GATES:
+            yield convert(gate)
+        elif gate.name == DEVICE_OPERATOR.name:
+            # Inside an adjoint the rows come in reverse, and their angles are negated.
+            sign = 1 if gate.parameters[0] > 0 else -1
+            found = whole[round(abs(gate.parameters[0])) - 1]
+            rows = [gates[place + sign * (k + 1)] for k in range(len(found.scales))]
+            op = _rebuilt(found, rows, sign, [labels[wire] for wire in gate.wires])
+            if gate.controls and found.is_users and rows:
+                raise NotImplementedError(
+                    f"{op.name} has no shift rule under a control that surrounds a loop or a "
+                    "branch. Control the operator itself."
+                )
+            yield _modified(op, gate._replace(inverted=sign < 0), labels)
+
+
+def _rebuilt(found: WholeOperator, rows: Sequence[Gate], sign: int, wires: list[Hashable]) -> Any:
+    op, data = found.template, list(found.template.data)
+    for (k, scale), row in zip(found.scales.items(), rows):
+        data[k] = row.parameters[0] * (1 if row.name == DEVICE_NUMBER.name else sign / scale)
+    if rows:
+        op = qml.ops.functions.bind_new_parameters(op, data)
+    return copies.with_wires(op, dict(enumerate(wires)))
+
+
 def to_operator(gate: Gate, labels: Sequence[Hashable]) -> Any:
-    op = _plain_operator(gate, [labels[wire] for wire in gate.wires])
+    return _modified(_plain_operator(gate, [labels[wire] for wire in gate.wires]), gate, labels)
+
+
+def _modified(op: Any, gate: Gate, labels: Sequence[Hashable]) -> Any:
     if gate.inverted:
         op = _pennylane.plain_adjoint(op, lazy=False)
     if gate.controls:

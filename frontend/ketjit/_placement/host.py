@@ -25,7 +25,7 @@ def lower_callback(fn: Opaque, request: Request, ctx: Any, operands: Sequence[An
     shapes = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in request.avals]
 
     def on_host(*values: Any) -> list[Any]:
-        return list(_call_on_cpu(compiled, values, {}))
+        return list(call_on_cpu(compiled, values, {}))
 
     return mlir.lower_fun(functools.partial(jax.pure_callback, on_host, shapes))(ctx, *operands)
 
@@ -37,14 +37,14 @@ def call(jitted: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     enclosed = any(is_traced(x) for x in jax.tree.leaves((args, kwargs)))
     with jax.default_device(_cpu()):
         moves = not enclosed and _has_circuit(jitted.trace(*args, **kwargs).jaxpr.jaxpr)
-    return _call_on_cpu(jitted, args, kwargs) if moves else jitted(*args, **kwargs)
+    return call_on_cpu(jitted, args, kwargs) if moves else jitted(*args, **kwargs)
 
 
 def _cpu() -> Any:
     return jax.local_devices(backend="cpu")[0]
 
 
-def _call_on_cpu(fn: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def call_on_cpu(fn: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     def move(leaf: Any) -> Any:
         elsewhere = isinstance(leaf, jax.Array) and any(d.platform != "cpu" for d in leaf.devices())
         return jax.device_put(leaf, _cpu()) if elsewhere else leaf

@@ -56,7 +56,7 @@ def call_per_shard(fn: Callable[..., Any], *args: Any) -> Any:
     jaxpr, consts = _trace(flat, args)
     args = (*consts, *args)
     if _keys.DRAW in jaxpr.effects:
-        drawing, args = jaxpr, (_keys.draw(), *args)
+        drawing, args = jaxpr, (_keys.draw_for(jaxpr), *args)
         jaxpr, consts = _trace(lambda key, *args: _keys.call_with_key(drawing, key, args), args)
         args = (*consts, *args)
     named = {effect.name for effect in jaxpr.effects if isinstance(effect, _jax.NamedAxisEffect)}

@@ -24,6 +24,7 @@ from jaxlib.mlir.dialects import func
 
 from ketjit import _loops
 from ketjit._errors import DifferentiableCompileError, located
+from ketjit._keys import Seed
 from ketjit._memory import require_room
 from ketjit._placement import host
 from ketjit._placement.rows import batch_rows, lower_rows
@@ -59,6 +60,7 @@ class Settings:
     no_derivative: str = ""  # Why there is none.
     registration: Any = None  # Keeps a device that is not built in alive.
     workspace: Path | None = None
+    seed: Seed | None = None  # That of the device.
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -15,28 +15,58 @@ from ketjit import _jax, _keys
 from ketjit._staging.circuit import DynamicCircuit, FlatCircuit
 from ketjit._staging.evaluator import Evaluator, unavailable
 from ketjit._staging.interpreter import Walk
-from ketjit._staging.nodes import BatchIndex, Execution, Node, Program, Stretch, effects_of, node_p
+from ketjit._staging.nodes import (
+    BatchIndex,
+    Execution,
+    Node,
+    Program,
+    Stretch,
+    Watch,
+    effects_of,
+    node_p,
+)
 from ketjit._staging.packing import pack
+from ketjit._staging.watches import Watching
 
 
 def apply_qnode(program: Program, args: Sequence[Any]) -> list[Any]:
+    """The program has one more argument, its `Probe`."""
     eqns = program.jaxpr.eqns
     outside, inside = _split_effects(program)
-    executed = 0
+    effects = iter([inside])  # A QNode may take several runs, but its prints belong to one.
 
-    def execute(node: Node) -> Sequence[Any]:
-        nonlocal executed
-        if not isinstance(node, Execution):
-            return unavailable(node)
-        executed += 1
-        # A QNode may take several runs, but its prints belong to one.
-        run = functools.partial(_execute, node, evaluator, inside if executed == 1 else None)
-        return run(0) if node.batch is None else jax.vmap(run)(jnp.arange(node.batch))
+    def on_node(node: Node) -> Sequence[Any]:
+        if not isinstance(node, Watch):
+            return _run(
+                node, evaluator, next(effects, None) if isinstance(node, Execution) else None
+            )
+        suspects = evaluator.inputs(node)[len(program.equation(node).outvars) :]
+        watching = Watching(node, program, functools.partial(_evaluate, program))
+        return watching.zeros(args, suspects[: len(node.messages)])
 
-    evaluator = Evaluator(program, dict(zip(program.jaxpr.invars, args)), execute)
+    evaluator = Evaluator(program, dict(zip(program.jaxpr.invars, [*args, np.int32(0)])), on_node)
     for place in outside:
         evaluator.run(eqns[place])
     return [evaluator.value(atom) for atom in program.jaxpr.outvars]
+
+
+def _evaluate(program: Program, args: Sequence[Any], atoms: Sequence[Any]) -> list[Any]:
+    """Some values of the program, without its prints and its watches."""
+
+    def on_node(node: Node) -> Sequence[Any]:
+        if isinstance(node, Watch):
+            return [jnp.zeros(v.aval.shape, v.aval.dtype) for v in program.equation(node).outvars]
+        return _run(node, evaluator, None)
+
+    evaluator = Evaluator(program, dict(zip(program.jaxpr.invars, args)), on_node)
+    return list(map(evaluator.value, atoms))
+
+
+def _run(node: Node, evaluator: Evaluator, effects: list[int] | None) -> Sequence[Any]:
+    if not isinstance(node, Execution):
+        return unavailable(node)
+    run = functools.partial(_execute, node, evaluator, effects)
+    return run(0) if node.batch is None else jax.vmap(run)(jnp.arange(node.batch))
 
 
 def _split_effects(program: Program) -> tuple[list[int], list[int]]:
@@ -47,7 +77,7 @@ def _split_effects(program: Program) -> tuple[list[int], list[int]]:
     has_printed = False  # Once the circuit has, a later print must wait for it.
     for place, eqn in enumerate(program.jaxpr.eqns if program.jaxpr.effects else ()):
         if eqn.primitive is node_p:
-            dependent = not isinstance(eqn.params["node"], Execution)
+            dependent = not isinstance(eqn.params["node"], Execution | Watch)
             has_printed |= bool(_jax.ordered(effects_of(eqn.params["node"])))
         else:
             prints = bool(_jax.ordered(eqn.effects)) and not eqn.outvars
@@ -67,8 +97,12 @@ def _execute(node: Execution, outer: Evaluator, effects: list[int] | None, index
     for place in program.places:
         if isinstance(place, BatchIndex):
             evaluator.define(place, [index])
-    random = device.shots or device.one_branch
-    key = _keys.draw() if random else np.zeros((), _keys.key_dtype())
+    if given := evaluator.inputs(node):  # The device's own key decides the samples.
+        key = given[0] if node.batch is None else _keys.derive(given[0], index)
+    elif device.shots or device.one_branch:
+        key = _keys.draw(node.settings.seed)
+    else:
+        key = np.zeros((), _keys.key_dtype())
     first, *others = node.steps
     if not others and not effects:
         assert isinstance(first, Stretch)

@@ -104,12 +104,26 @@ class Branch(Node):
 
 @dataclass(eq=False)
 class Execution(Node):
-    """Runs the steps on a device, and gives a vector for each readout."""
+    """Runs the steps on a device, and gives a vector for each readout. It may take its key."""
 
     steps: list[Node]
     settings: Settings
     sizes: list[int]
     batch: int | None
+
+
+@dataclass(eq=False)
+class Watch(Node):
+    """Gives zeros whose derivative is an error where that of the results cannot be trusted.
+
+    Its inputs are those of its witness, a flag for each message that tells whether the point is
+    suspect, and the values whose derivative alone can be at fault.
+    """
+
+    messages: tuple[str, ...]
+    probed: bool  # Whether the inputs are results that the probes change, or the witness itself.
+    any_cause: bool
+    tolerance: float
 
 
 @dataclass(eq=False)
@@ -151,3 +165,8 @@ def effects_of(node: Node) -> frozenset[Any]:
     for program in programs:
         found = found.union(program.jaxpr.effects, *map(effects_of, program.steps))
     return found
+
+
+def nodes_behind(*values: Any) -> list[Node]:
+    """The measurements, loops and branches of the circuit on which classical values depend."""
+    return [params["node"] for params in _jax.upstream_params(values, node_p)]

@@ -84,7 +84,7 @@ class Builder:
         self._start_stretch()
 
     def finish(self) -> list[Node]:
-        if self._items or not self._steps:
+        if self._items or self._inputs or not self._steps:
             self._end_stretch()
         return self._steps
 
@@ -95,8 +95,36 @@ class Builder:
         """Checks a traced condition at run time."""
         check_at(condition, located(message, self.site))
 
+    def require_qubits(self, op: Any, matrix: Any = None) -> None:
+        module = type(op).__module__
+        of_qutrits = module.startswith("pennylane.") and "qutrit" in module
+        if of_qutrits or (isinstance(op, qml.operation.CV) and not isinstance(op, qml.Identity)):
+            raise self.error(f"{op.name} does not act on qubits, and only qubits can be compiled.")
+        if matrix is not None and matrix.shape[-2:] != (2 ** len(op.wires),) * 2:
+            raise self.error(
+                f"{op.name} has a matrix of the shape {matrix.shape[-2:]}, which does not fit "
+                f"{len(op.wires)} qubits."
+            )
+
+    def keep(self, value: Any) -> None:
+        """Takes a real number that no gate reads, for the sake of the guards on it."""
+        self._input(value, Form.REAL)
+
     def add(self, item: Instruction) -> None:
         self._items.append(item)
+
+    def add_copies(self, add: Callable[[], None], count: int, most: int) -> bool:
+        """Adds so many times what `add` adds, unless that would be more than `most` items."""
+        steps, start = len(self._steps), len(self._items)
+        add()
+        if count * max(len(self._items) - start, 1) > most:
+            return False
+        if len(self._steps) == steps:
+            self._items += self._items[start:] * (count - 1)
+        else:
+            for _ in range(count - 1):
+                add()
+        return True
 
     def _input(self, value: Any, form: Form) -> Ref:
         self._inputs.append(value)
@@ -186,7 +214,7 @@ class Builder:
 
     def step(self, node: Node) -> None:
         """Adds a loop or a branch whose shape is known only at run time."""
-        if self._items:
+        if self._items or self._inputs:
             self._end_stretch()
         self._steps.append(node)
         self._touched = None

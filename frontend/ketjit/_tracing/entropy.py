@@ -1,7 +1,8 @@
 """The von Neumann entropy, with derivatives that hold where eigenvalues repeat or vanish.
 
 JAX's own rule for `eigh` divides by the gaps between eigenvalues, which gives NaN for a maximally
-mixed state, and noise for one of low rank.
+mixed state, and noise for one of low rank. The rules here take the rank to stay the same. Where it
+does not, the derivative is infinite, and a watch refuses it.
 """
 
 from __future__ import annotations
@@ -11,18 +12,16 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-
-def _floor(values: Any) -> Any:
-    """Eigenvalues below this are rounding errors."""
-    return 16 * values.shape[-1] ** 0.5 * jnp.finfo(values.dtype).eps
+from ketjit._context import usual_jax
+from ketjit._tracing.spectral import dagger, null_tolerance
 
 
 def _safe(values: Any) -> Any:
-    return jnp.maximum(values, _floor(values))
+    return jnp.maximum(values, null_tolerance(values))
 
 
-def _adjoint(matrix: Any) -> Any:
-    return jnp.swapaxes(matrix, -1, -2).conj()
+def is_singular(density: Any) -> Any:
+    return (jnp.linalg.eigvalsh(density) < null_tolerance(density)).any()
 
 
 @jax.custom_jvp
@@ -32,6 +31,7 @@ def von_neumann(density: Any) -> Any:
 
 
 @von_neumann.defjvp
+@usual_jax()
 def _von_neumann_jvp(primals: Any, tangents: Any) -> Any:
     (density,), (tangent,) = primals, tangents
     slope = _logarithm(density) + jnp.eye(density.shape[-1], dtype=density.dtype)
@@ -41,10 +41,11 @@ def _von_neumann_jvp(primals: Any, tangents: Any) -> Any:
 @jax.custom_jvp
 def _logarithm(density: Any) -> Any:
     values, vectors = jnp.linalg.eigh(density)
-    return (vectors * jnp.log(_safe(values))[..., None, :]) @ _adjoint(vectors)
+    return (vectors * jnp.log(_safe(values))[..., None, :]) @ dagger(vectors)
 
 
 @_logarithm.defjvp
+@usual_jax()
 def _logarithm_jvp(primals: Any, tangents: Any) -> Any:
     """The Daleckii-Krein formula. Where the rank stays the same, the floor cancels out."""
     (density,), (tangent,) = primals, tangents
@@ -53,6 +54,6 @@ def _logarithm_jvp(primals: Any, tangents: Any) -> Any:
     low, high = jnp.minimum(a, b), jnp.maximum(a, b)
     ratio = (high - low) / low
     slopes = jnp.where(ratio > 0, jnp.log1p(ratio) / jnp.where(ratio > 0, ratio, 1), 1) / low
-    slopes = jnp.where(high > _floor(values), slopes, 0)
-    change = vectors @ (slopes * (_adjoint(vectors) @ tangent @ vectors)) @ _adjoint(vectors)
+    slopes = jnp.where(high > null_tolerance(values), slopes, 0)
+    change = vectors @ (slopes * (dagger(vectors) @ tangent @ vectors)) @ dagger(vectors)
     return _logarithm(density), change

@@ -12,6 +12,7 @@ import numpy as np
 import pennylane as qml
 
 from ketjit import _pennylane
+from ketjit._devices import register
 from ketjit._jaxprs import is_traced
 from ketjit._memory import require_room
 from ketjit._staging.circuit import Settings
@@ -20,12 +21,21 @@ from ketjit._tracing import measurements
 from ketjit._tracing.builder import Builder
 from ketjit._tracing.measurements import Measured
 from ketjit._tracing.operators import add_operators
+from ketjit._tracing.qnode_options import warn_of_postselect_mode
 from ketjit._tracing.queue import Entry
 from ketjit._tracing.readouts import Readouts
+from ketjit._tracing.seeds import TracedKeys, seed_of
 from ketjit._tracing.target import Target
 from ketjit_mlir.dialects.quantum import Check
 from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.passes.gradient import ONE_BRANCH
+
+
+class _Outside(Builder):
+    """For what is computed before a measurement has its run. Every run keeps its guards."""
+
+    def keep(self, value: Any) -> None:
+        self.target.guards.append(value)
 
 
 @dataclass
@@ -34,6 +44,8 @@ class Runner:
     settings: Settings
     one_branch: bool
     site_of: Callable[[Any], str]
+    postselect_mode: str | None
+    keys: TracedKeys | None
 
     def run(self, tape: Any, values: Sequence[Any] = ()) -> list[list[Any]]:
         """For each shot count, the results of the measurements, and then the classical values."""
@@ -47,17 +59,21 @@ class Runner:
     def _run(self, tape: Any, values: Sequence[Any], wires: list[Any], shots: int) -> list[Any]:
         single_shots = qml.measurements.SampleMP, qml.measurements.CountsMP
         rotates = any(m.obs is not None and isinstance(m, single_shots) for m in tape.measurements)
-        sites = [*map(self.site_of, tape.measurements), *[self.settings.site] * len(values)]
-        plans = [
-            measurements.plan(m, measurements.Context(self.target, wires, shots, rotates, site))
-            for m, site in zip(tape.measurements, sites)
-        ]
-        plans += map(measurements.plan_value, values)
+        outside = _Outside(self.target)
+        context = measurements.Context(self.target, wires, shots, rotates, outside)
+        plans, parts = [], []
+        for measurement in tape.measurements:
+            outside.site = self.site_of(measurement)
+            plans.append(measurements.plan(measurement, context))
+            parts += [(part, outside.site) for part in plans[-1].parts]
+        for value in values:
+            plans.append(measurements.Plan([measurements.plan_value(value)]))
+            parts.append((plans[-1].parts[0], self.settings.site))
         results: dict[int, Any] = {}
-        for group in _share_bases(plans):
-            found = self._execute(tape, [(plans[k], sites[k]) for k in group], shots)
-            results.update(zip(group, found))
-        return [results[k] for k in range(len(plans))]
+        for group in _share_bases([part for part, _ in parts]):
+            results.update(zip(group, self._execute(tape, [parts[k] for k in group], shots)))
+        found = (results[k] for k in range(len(parts)))
+        return [plan.combine(*(next(found) for _ in plan.parts)) for plan in plans]
 
     def _execute(self, tape: Any, plans: list[tuple[Measured, str]], shots: int) -> list[Any]:
         builder = Builder(self.target, fresh=True)
@@ -72,7 +88,12 @@ class Runner:
         if len(rotated) > 1 and any(map(is_traced, rotated)):
             builder.add(Check(builder.wires(rotated, "a measurement"), site=builder.site))
 
-        out = Readouts(builder)
+        for guard in self.target.guards:
+            builder.keep(guard)
+        if shots and builder.facts.postselects:
+            warn_of_postselect_mode(self.postselect_mode, self.settings.site)
+
+        out = Readouts(builder, shifts=self.settings.method == "parameter-shift")
         results = []
         for plan, builder.site in plans:
             results.append(plan.read(out))
@@ -92,7 +113,9 @@ class Runner:
         batch = () if facts.batch is None else (facts.batch,)
         real = jax.dtypes.canonicalize_dtype(np.float64)
         avals = [jax.core.ShapedArray((*batch, size), real) for size in asked]
-        out.results = Execution(steps, settings, asked, facts.batch).bind([], avals)
+        key = [self.keys.next()] if self.keys and (shots or settings.device.one_branch) else []
+        results_of_run = Execution(steps, settings, asked, facts.batch).bind(key, avals)
+        out.results = self.target.edges.watched(results_of_run, self.target.single)
         if stand_in:
             out.results = [jax.numpy.broadcast_to(out.results[-1], (*batch, n)) for n in sizes]
         return [result() for result in results]
@@ -100,9 +123,7 @@ class Runner:
     def _settings(self, shots: int, one_branch: bool, out: Readouts) -> Settings:
         target, registration = self.target, None
         if not target.built_in:
-            from ketjit._devices import register
-
-            registration = register(target.device, list(target.indices))
+            registration = register(target.device, list(target.indices), target.whole_operators)
         device = Device(
             wires=max(len(target.indices), 1),
             labels=target.integer_labels(),
@@ -113,8 +134,14 @@ class Runner:
             one_branch=one_branch,
         )
         problem = self.settings.no_derivative or out.no_derivative or ONE_BRANCH * one_branch
+        draws = target.built_in and (shots or one_branch) and not target.options.watcher
+        seed = seed_of(target.device) if draws else None
         return dataclasses.replace(
-            self.settings, device=device, registration=registration, no_derivative=problem
+            self.settings,
+            seed=seed,
+            device=device,
+            registration=registration,
+            no_derivative=problem,
         )
 
 

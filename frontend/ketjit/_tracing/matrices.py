@@ -1,96 +1,147 @@
-"""Matrices of the operators that are not decomposed: exponentials, powers and channels."""
+"""Matrices of the operators that are not decomposed."""
 
 from __future__ import annotations
 
-import itertools
+import functools
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 import scipy.linalg
 
+from ketjit import _guards
+from ketjit._errors import located
 from ketjit._jaxprs import is_traced
+from ketjit._tracing import block_encoding, copies, formulas, spectral, subclasses
 from ketjit._tracing.builder import Builder, as_array
+from ketjit._tracing.spectral import dagger
 
-_MOST_CHANNEL_WIRES = 5
-# A traced coefficient may have a real part, which only a matrix can apply.
-_MOST_WIRES_FOR_ANY_COEFFICIENT = 6
-
-
-def prefers_matrix(op: Any) -> bool:
-    """Whether PennyLane's decomposition of the operator differs from its matrix."""
-    if isinstance(op, qml.ops.Pow):
-        return op.base.has_matrix and not any(map(is_traced, op.base.data))
-    # Its decomposition is made for first derivatives, and has the wrong second ones.
-    return isinstance(op, qml.SpecialUnitary)
+MOST_WIRES = 12
 
 
-def is_unitary(op: Any) -> bool:
-    matrix = matrix_of(op)
-    return np.allclose(matrix @ matrix.conj().T, np.eye(len(matrix)))
+def is_constant(op: Any) -> bool:
+    return not any(map(is_traced, copies.parameters_of(op)))
 
 
-def matrix_of(op: Any) -> Any:
+def is_unitary(matrix: np.ndarray) -> bool:
+    return np.allclose(matrix @ dagger(matrix), np.eye(matrix.shape[-1]))
+
+
+def matrix_of(op: Any, builder: Builder) -> Any:
     """The matrix on the operator's own wires, in their order."""
     if any(map(is_traced, op.wires)):
-        op = op.map_wires({wire: k for k, wire in enumerate(op.wires)})
-    if isinstance(op, qml.ops.Exp):
-        exponent = as_array(op.coeff)[..., None, None] * matrix_of(op.base)
-        return (jax.scipy.linalg if is_traced(exponent) else scipy.linalg).expm(exponent)
-    if isinstance(op, qml.ops.Pow) and is_traced(op.z) and not any(map(is_traced, op.base.data)):
-        values, vectors = np.linalg.eig(matrix_of(op.base).astype(complex))
-        return (vectors * values ** op.z[..., None, None]) @ np.linalg.inv(vectors)
-    if op.has_matrix:
-        return as_array(op.matrix(wire_order=op.wires))
-    if op.has_sparse_matrix:
-        return op.sparse_matrix(wire_order=op.wires).toarray()
-    return as_array(qml.matrix(op, wire_order=op.wires))
+        op = copies.renumbered(op)
+    op = copies.with_numpy_constants(op)
+    rule = _matrix.dispatch(object) if subclasses.overrides(op, *subclasses.MATRIX) else _matrix
+    matrix = rule(op, builder)
+    builder.require_qubits(op, matrix)
+    return matrix
 
 
-def pauli_rotations(op: Any, builder: Builder) -> list[Any] | None:
-    """The rotations that make up an exponential, if it is of Pauli words that commute."""
-    sentence = op.base.pauli_rep
-    if sentence is None or not all(
-        a.commutes_with(b) for a, b in itertools.combinations(sentence, 2)
-    ):
-        return None
-    is_evolution = isinstance(op, qml.ops.Evolution)
-    time = as_array(op.param) if is_evolution else 1j * as_array(op.coeff)
-    angles = [2.0 * time * as_array(weight) for weight in sentence.values()]
-    for angle in filter(jnp.iscomplexobj, angles):
-        if not is_traced(angle):
-            if not np.allclose(angle.imag, 0, atol=1e-14):
-                return None
-        elif builder.target.exact and len(op.wires) <= _MOST_WIRES_FOR_ANY_COEFFICIENT:
-            return None
-        else:
-            builder.require(
-                ~(abs(angle.imag) > 1e-12), "the exponent of qml.exp must be imaginary."
-            )
-    return [
-        qml.PauliRot(angle.real, "".join(word.values()), list(word))
-        if word
-        else qml.GlobalPhase(angle.real / 2)
-        for word, angle in zip(sentence, angles)
-    ]
+@functools.singledispatch
+def _matrix(op: Any, builder: Builder) -> Any:
+    def compute() -> Any:
+        if op.has_matrix:
+            return as_array(op.matrix(wire_order=op.wires))
+        if op.has_sparse_matrix:
+            return op.sparse_matrix(wire_order=op.wires).toarray()
+        return as_array(qml.matrix(op, wire_order=op.wires))
+
+    return formulas.checked(compute, op, builder)
 
 
-def superoperator(op: Any, builder: Builder) -> Any:
-    """The sum of kron(K, conj(K)) over the Kraus matrices K."""
-    size = 2 ** len(op.wires)
-    if len(op.wires) > _MOST_CHANNEL_WIRES:
-        raise builder.error(f"{op.name} acts on more than {_MOST_CHANNEL_WIRES} wires.")
-    if isinstance(op, qml.QubitDensityMatrix):
-        return builder.row(op.data[0], 2).reshape(-1, 1) * np.eye(size).ravel()
-    key: Any = (
-        type(op),
-        *(id(x) if is_traced(x) else repr(x) for x in op.data),
-        repr(op.hyperparameters),
+def _has_own_rule(op: Any) -> bool:
+    ruled = qml.ops.Exp, qml.ops.Pow, qml.BlockEncode, qml.SpecialUnitary
+    return any(isinstance(x, ruled) or subclasses.is_redefined(x) for x in subclasses.parts_of(op))
+
+
+@_matrix.register(qml.ops.CompositeOp)
+@_matrix.register(qml.ops.SProd)
+@_matrix.register(qml.ops.Adjoint)
+def _combined(op: Any, builder: Builder) -> Any:
+    """PennyLane would take its own formulas for the parts, or their Pauli words."""
+    if not _has_own_rule(op) or isinstance(op, qml.ops.ChangeOpBasis):
+        return _matrix.dispatch(object)(op, builder)
+    if isinstance(op, qml.ops.Adjoint):
+        return dagger(matrix_of(op.base, builder))
+    if isinstance(op, qml.ops.SProd):
+        return as_array(op.scalar)[..., None, None] * matrix_of(op.base, builder)
+    parts = [qml.math.expand_matrix(matrix_of(x, builder), x.wires, op.wires) for x in op.operands]
+    return (
+        functools.reduce(lambda a, b: a @ b, parts) if isinstance(op, qml.ops.Prod) else sum(parts)
     )
-    if any(np.ndim(x) for x in op.data) or key not in builder.channels:
-        kraus = as_array([as_array(matrix) for matrix in op.kraus_matrices()])
-        products = kraus[:, :, None, :, None] * kraus.conj()[:, None, :, None, :]
-        builder.channels[key] = op, products.sum(0).reshape(size**2, size**2)
-    return builder.channels[key][1]
+
+
+@_matrix.register(qml.ops.Exp)
+def _exponential(op: Any, builder: Builder) -> Any:
+    base, factor = matrix_of(op.base, builder), as_array(op.coeff)[..., None, None]
+    if not is_traced(base) and np.array_equal(base, dagger(base)):
+        values, vectors = np.linalg.eigh(base)
+        exp = jnp.exp if is_traced(factor) else np.exp
+        return (vectors * exp(factor * values[..., None, :])) @ dagger(vectors)
+    exponent = factor * base
+    if not is_traced(exponent):
+        return scipy.linalg.expm(exponent)
+    matrix = spectral.exponential(exponent)
+    fault = jnp.isfinite(exponent).all() & ~jnp.isfinite(matrix).all()
+    message = located(f"the exponent of {op.name} is too large.", builder.site)
+    return _guards.refuse(matrix, fault, message)
+
+
+@_matrix.register(qml.SpecialUnitary)
+def _special_unitary(op: Any, builder: Builder) -> Any:
+    if is_constant(op):
+        return _matrix.dispatch(object)(op, builder)
+    words = qml.ops.qubit.special_unitary.pauli_basis_strings(len(op.wires))
+    wires = {k: k for k in range(len(op.wires))}
+    basis = [
+        qml.pauli.string_to_pauli_word(word, wires).sparse_matrix(list(wires)) for word in words
+    ]
+    entries = [matrix.tocoo() for matrix in basis]
+    rows, columns, values = (
+        np.array([getattr(x, k) for x in entries]) for k in ("row", "col", "data")
+    )
+    terms = 1j * builder.row(op.data[0], 1)[:, None] * values
+    size = 2 ** len(op.wires)
+    return spectral.exponential(jnp.zeros((size, size), terms.dtype).at[rows, columns].add(terms))
+
+
+@_matrix.register(qml.ops.Pow)
+def _power(op: Any, builder: Builder) -> Any:
+    base, z = builder.row(matrix_of(op.base, builder), 2), builder.row(op.z, 0)
+    if not is_traced(z) and z == np.round(z):
+        return (jnp if is_traced(base) else np).linalg.matrix_power(base, int(z.real))
+    if not is_traced(base) and not is_traced(z):
+        return scipy.linalg.fractional_matrix_power(base, z.item())
+    if not is_traced(base):
+        triangle, vectors = scipy.linalg.schur(base, "complex")
+        if np.allclose(np.triu(triangle, 1), 0):
+            values, inverse = np.diag(triangle), dagger(vectors)
+        else:
+            values, vectors = np.linalg.eig(base.astype(complex))
+            inverse = np.linalg.inv(vectors)
+        is_zero = abs(values) < 1e-14
+        logs = np.log(abs(values) + is_zero) + 1j * spectral.principal_angle(values)
+        return (vectors * jnp.where(is_zero & (z != 0), 0, jnp.exp(z * logs))) @ inverse
+    values, vectors, is_not_normal = spectral.eigensystem(base)
+    message = f"a fractional power of a traced {op.base.name} needs a unitary or Hermitian matrix."
+    base = _guards.refuse(base.astype(complex), is_not_normal, located(message, builder.site))
+    on_cut = (spectral.principal_angle(values) == np.pi) | (abs(values) < 1e-14)
+    base = refuse_branch_cut(op, base, on_cut.any(), builder)
+    return spectral.power(base, z * jnp.ones(()), values, vectors)
+
+
+def refuse_branch_cut(power: Any, value: Any, on_cut: Any, builder: Builder) -> Any:
+    message = (
+        f"the fractional power {power.name} has no derivative here: an eigenvalue of its base is "
+        "negative or zero, where the power jumps."
+    )
+    return _guards.refuse_derivative(value, on_cut, located(message, builder.site))
+
+
+@_matrix.register(qml.BlockEncode)
+def _block_encoding(op: Any, builder: Builder) -> Any:
+    if is_constant(op):
+        return _matrix.dispatch(object)(op, builder)
+    return block_encoding.matrix(op, builder)

@@ -13,18 +13,31 @@ import numpy as np
 import pennylane as qml
 from pennylane import measurements as mp
 
-from ketjit import _jax, _pennylane
+from ketjit import _pennylane
 from ketjit._errors import CompileError, located
 from ketjit._jaxprs import is_traced
-from ketjit._staging.nodes import node_p
-from ketjit._tracing import entropy, observables
-from ketjit._tracing.builder import as_array
+from ketjit._staging.nodes import nodes_behind
+from ketjit._tracing import (
+    copies,
+    entropy,
+    formulas,
+    matrices,
+    observables,
+    products,
+    spectral,
+    subclasses,
+)
+from ketjit._tracing.builder import Builder, as_array
+from ketjit._tracing.hermiticity import require_hermitian
 from ketjit._tracing.operators import value_of
 from ketjit._tracing.paulis import PauliSum, kron
 from ketjit._tracing.readouts import Later, Readouts
 from ketjit._tracing.target import Target
 
+_MOST_SAMPLED_WIRES = 13  # Of a matrix that must be diagonalised.
 _UNTOUCHED = "Z"
+_BasisProjector = qml.ops.qubit.observables.BasisStateProjector
+_MADE_OF_PARTS = qml.ops.CompositeOp, qml.ops.SymbolicOp
 _ROTATIONS = {"X": qml.X, "Y": qml.Y, "Z": qml.Z}
 
 
@@ -43,62 +56,195 @@ class Context:
     wires: Sequence[Any]  # All of them, in the order of the results.
     shots: int
     rotates: bool  # Whether single shots are returned in some observable's basis.
-    site: str
+    builder: Builder  # It takes the guards of what is computed outside the runs.
 
     def error(self, message: str) -> CompileError:
-        return CompileError(located(message, self.site))
+        return self.builder.error(message)
 
 
-def plan(measurement: Any, context: Context) -> Measured:
+@dataclass
+class Plan:
+    """The parts of one measurement, and the function of their results that gives its own."""
+
+    parts: list[Measured]
+    combine: Callable[..., Any] = lambda result: result
+
+
+def plan(measurement: Any, context: Context) -> Plan:
+    if measurement.obs is not None and not _has_own_processing(measurement, context):
+        require_hermitian(measurement, context.builder)
+    of_values = isinstance(measurement, mp.ExpectationMP | mp.VarianceMP | mp.SampleMP)
+    if of_values and isinstance(context.target.device, qml.devices.NullQubit):
+        # Its results are zeros, not those of the state that its samples suggest.
+        return Plan([_single(measurement, context)], lambda result: abs(result) * 0)
+    is_mean = isinstance(measurement, mp.ExpectationMP) and measurement.obs is not None
+    if not is_mean or _has_own_processing(measurement, context):
+        return Plan([_single(measurement, context)])
+    rest, wide = products.split(measurement.obs)
+    if not wide:
+        return Plan([_single(measurement, context)])
+    terms = [*wide, *([] if rest is None else [(1.0, rest)])]
+    for weight, _ in terms:
+        if np.ndim(weight):
+            raise context.error("a product of many observables cannot have a batch of weights.")
+    return Plan(
+        [_single(mp.ExpectationMP(term), context) for _, term in terms],
+        lambda *means: sum(weight.real * mean for (weight, _), mean in zip(terms, means)),
+    )
+
+
+def _single(measurement: Any, context: Context) -> Measured:
     sampled = isinstance(measurement, mp.SampleMP | mp.CountsMP)
     linear = isinstance(measurement, mp.ExpectationMP | mp.VarianceMP | mp.ProbabilityMP)
     name = type(measurement).__name__.removesuffix("MP")
+    if _has_own_processing(measurement, context):
+        return _processed_by_itself(measurement, context)
     if sampled and not context.shots:
         raise context.error(f"qml.{name.lower()} needs shots. Set them with qml.set_shots.")
     if measurement.mv is not None and (sampled or linear):
         return Measured(functools.partial(_classical, measurement, context))
     if sampled or linear:
         return _observed(measurement, context)
-    if type(measurement) not in _OF_THE_STATE:
+    reader = _OF_THE_STATE.get(subclasses.library_class(measurement))
+    if reader is None:
         raise context.error(f"the measurement {name} cannot be compiled.")
     if context.shots:
         raise context.error(f"the measurement {name} needs the exact state, so it takes no shots.")
-    read = functools.partial(_OF_THE_STATE[type(measurement)], measurement, context)
+    read = functools.partial(reader, measurement, context)
     return Measured(read, dict.fromkeys(measurement.wires or context.wires, _UNTOUCHED))
+
+
+def _processor(context: Context) -> str:
+    """The method by which PennyLane's device would get a measurement's result."""
+    if context.shots:
+        return "process_samples"
+    return "process_density_matrix" if context.target.mixed else "process_state"
+
+
+def _has_own_processing(measurement: Any, context: Context) -> bool:
+    methods = _processor(context), "eigvals", "diagonalizing_gates"
+    # One that knows only state vectors must not pass for its base class on a density matrix.
+    return subclasses.overrides(
+        measurement, *methods, *(() if context.shots else ["process_state"])
+    )
+
+
+def _processed_by_itself(measurement: Any, context: Context) -> Measured:
+    name, method = type(measurement).__name__, _processor(context)
+    wires = qml.wires.Wires(context.wires)
+    refusal = context.error(
+        f"the measurement {name} cannot be compiled: its {method} must take traced arrays, in a "
+        "circuit without readout error or mid-circuit measurements."
+    )
+    lacks_it = (
+        not context.shots and context.target.mixed and not subclasses.overrides(measurement, method)
+    )
+    if measurement.mv is not None or context.target.readout_error or lacks_it:
+        raise refusal
+
+    def read(out: Readouts) -> Later:
+        if out.builder.facts.random and not context.shots:
+            raise refusal
+        raw = out.samples(wires, context.shots) if context.shots else _state(None, context, out)
+
+        def result() -> Any:
+            try:
+                return getattr(measurement, method)(
+                    raw().astype(int) if context.shots else raw(), wires
+                )
+            except (AttributeError, NotImplementedError, TypeError) as error:
+                raise refusal from error
+
+        return result
+
+    gates = measurement.diagonalizing_gates()
+    key = _basis_key(gates) if gates else _UNTOUCHED
+    return Measured(read, dict.fromkeys(wires, key), {(key,): gates} if gates else {})
+
+
+def _basis_key(gates: Sequence[Any]) -> Hashable:
+    """Equal only for the same change of basis."""
+    if not all(matrices.is_constant(gate) and gate.has_matrix for gate in gates):
+        return object()
+    with jax.core.eval_context():
+        return tuple(
+            (tuple(map(_wire_key, g.wires)), np.asarray(g.matrix()).tobytes()) for g in gates
+        )
+
+
+def _wire_key(wire: Any) -> Hashable:
+    return (id(wire), None) if is_traced(wire) else wire
+
+
+def _eigenbasis(measurement: Any, context: Context) -> tuple[list[Any], Any]:
+    """The gates that lead to it, and the eigenvalues, as PennyLane orders them."""
+    obs = copies.with_numpy_constants(measurement.obs)
+    parts = list(subclasses.parts_of(obs))
+    composites = [x for x in parts if isinstance(x, qml.ops.CompositeOp)]
+    whole = [x for x in composites if x.has_overlapping_wires]
+    whole += [x for x in parts if x.data and not isinstance(x, (*_MADE_OF_PARTS, _BasisProjector))]
+    if (widest := max((len(x.wires) for x in whole), default=0)) > _MOST_SAMPLED_WIRES:
+        raise context.error(f"{obs.name} has a matrix on {widest} wires, too many to diagonalise.")
+    stale = [x for x in parts if subclasses.is_redefined(x)]
+    if any(not subclasses.overrides(x, *subclasses.SPECTRUM) for x in stale):
+        obs = qml.Hermitian(observables.matrix_of(obs, context.builder), obs.wires)
+    if not obs.has_diagonalizing_gates:
+        raise context.error(f"{obs.name} has no diagonalizing gates, so it cannot be sampled.")
+    needs_values = not isinstance(measurement, mp.ProbabilityMP | mp.CountsMP)
+    with _pennylane.without_cached_eigenbases(composites):
+        gates = formulas.checked(obs.diagonalizing_gates, obs, context.builder)
+        return gates, as_array(obs.eigvals()).real if needs_values else None
 
 
 def _observed(measurement: Any, context: Context) -> Measured:
     obs = measurement.obs
+    sentence = None if obs is None else subclasses.pauli_rep(obs)
+    is_word = sentence is not None and len(sentence) == 1
     if isinstance(measurement, mp.ExpectationMP | mp.VarianceMP) and obs is not None:
-        constant = not any(map(is_traced, obs.data))
-        is_word = obs.pauli_rep is not None and len(obs.pauli_rep) == 1
+        if products.is_wide(obs):
+            return _wide_product(measurement, context)
         # As on PennyLane's devices, each shot then gives an eigenvalue.
         by_eigenvalue = (context.shots or context.target.readout_error) and (
-            context.rotates if is_word else obs.pauli_rep is None and obs.has_diagonalizing_gates
+            context.rotates if is_word else sentence is None and obs.has_diagonalizing_gates
         )
-        if not (constant and by_eigenvalue and obs.batch_size is None):
+        if not (by_eigenvalue and matrices.is_constant(obs) and obs.batch_size is None):
             read = functools.partial(_moments, measurement)
             return Measured(read, dict.fromkeys(obs.wires, _UNTOUCHED))
 
     wires = list(measurement.wires or context.wires)
     basis: dict[Any, Hashable] = dict.fromkeys(wires, _UNTOUCHED)
     rotations: dict[Hashable, list[Any]] = {}
-    word = None
-    if obs is not None and obs.pauli_rep is not None and len(obs.pauli_rep) == 1:
+    word = values = None
+    if is_word:
         ((word, _),) = obs.pauli_rep.items()
         basis.update(word)
         rotations = {w: _ROTATIONS[letter](w).diagonalizing_gates() for w, letter in word.items()}
     elif obs is not None:
-        if not obs.has_diagonalizing_gates:
-            raise context.error(f"{obs.name} has no diagonalizing gates, so it cannot be sampled.")
-        if gates := obs.diagonalizing_gates():
-            key = id(obs) if any(map(is_traced, obs.data)) else obs.hash
+        gates, values = _eigenbasis(measurement, context)
+        if gates:
+            key = _basis_key(gates)
             basis, rotations = dict.fromkeys(wires, key), {(key,): gates}
+    elif (given := measurement.eigvals()) is not None:
+        values = as_array(given).real
     if error := context.target.readout_error:
         basis = {wire: (key, "noisy") for wire, key in basis.items()}
         rotations.update({(wire, "noise"): [qml.BitFlip(error, wire)] for wire in wires})
-    read = functools.partial(_in_basis, measurement, context, wires, word)
+    read = functools.partial(_in_basis, measurement, context, wires, word, values)
     return Measured(read, basis, rotations)
+
+
+def _wide_product(measurement: Any, context: Context) -> Measured:
+    bases = products.Eigenbases(measurement.obs, context.builder)
+
+    def read(out: Readouts) -> Later:
+        first = bases.moment(1, out)
+        if isinstance(measurement, mp.ExpectationMP):
+            return first
+        second = bases.moment(2, out)
+        return lambda: second() - first() ** 2
+
+    key = _basis_key(bases.gates)
+    return Measured(read, dict.fromkeys(measurement.wires, key), {(key,): bases.gates})
 
 
 def _moments(measurement: Any, out: Readouts) -> Later:
@@ -110,7 +256,7 @@ def _moments(measurement: Any, out: Readouts) -> Later:
 
 
 def _in_basis(
-    measurement: Any, context: Context, wires: list[Any], word: Any, out: Readouts
+    measurement: Any, context: Context, wires: list[Any], word: Any, values: Any, out: Readouts
 ) -> Later:
     if isinstance(measurement, mp.ProbabilityMP):
         return out.probabilities(wires)
@@ -118,12 +264,12 @@ def _in_basis(
         return _counts(out.probabilities(wires), context, out)
     obs = measurement.obs
     if isinstance(measurement, mp.SampleMP):
-        bits, dtype = out.samples(wires), _pennylane.sample_dtype(measurement)
+        bits, dtype = out.samples(wires, context.shots), _pennylane.sample_dtype(measurement)
         if word is not None:
             signs = np.array([wire in word for wire in wires], int)
             weight = jnp.real(obs.pauli_rep[word])
             return lambda: (weight * (1 - 2 * (bits() @ signs % 2))).astype(dtype or float)
-        if (values := _eigenvalues(measurement)) is None:
+        if values is None:
             return lambda: bits().astype(dtype or int)
         places = 1 << np.arange(len(wires))[::-1]
         return lambda: jnp.asarray(values)[bits().astype(int) @ places].astype(dtype or float)
@@ -132,17 +278,12 @@ def _in_basis(
         first = out.pauli_expectation(PauliSum(list(word), np.full((1, len(word)), 3), [weight]))
         second: Later = lambda: weight**2  # noqa: E731
     else:
-        values, probabilities = _eigenvalues(measurement), out.probabilities(wires)
+        probabilities = out.probabilities(wires)
         if word is not None:
             parities = kron([1, -1 if wire in word else 1] for wire in wires)
             values = as_array(obs.pauli_rep[word]).real * parities
         first, second = (lambda: probabilities() @ values), (lambda: probabilities() @ values**2)
     return first if isinstance(measurement, mp.ExpectationMP) else lambda: second() - first() ** 2
-
-
-def _eigenvalues(measurement: Any) -> Any:
-    values = measurement.eigvals()
-    return None if values is None else as_array(values).real
 
 
 def _counts(frequencies: Later, context: Context, out: Readouts) -> Later:
@@ -181,11 +322,6 @@ def _classical(measurement: Any, context: Context, out: Readouts) -> Later:
     )
 
 
-def nodes_behind(value: Any) -> list[Any]:
-    """The measurements, loops and branches of the circuit on which a classical value depends."""
-    return [params["node"] for params in _jax.upstream_params(value, node_p)]
-
-
 def plan_value(value: Any) -> Measured:
     """A classical value that the QNode returns as it is, and that only the circuit knows."""
 
@@ -208,6 +344,8 @@ def _state(measurement: Any, context: Context, out: Readouts) -> Later:
     if context.target.mixed:
         return out.density(context.wires)
     state, indices = out.state(), context.target.indices
+    if not indices:  # The register has one wire all the same.
+        return lambda: state()[..., :1]
     order = [indices[wire] for wire in dict.fromkeys([*context.wires, *indices])]
     if order == sorted(order):
         return state
@@ -220,14 +358,31 @@ def _state(measurement: Any, context: Context, out: Readouts) -> Later:
     return reordered
 
 
-def _entropy(wires: Sequence[Any], base: float | None, out: Readouts) -> Later:
-    density = out.density(wires)
-    return lambda: entropy.von_neumann(density()) / (np.log(base) if base else 1.0)
+def _entropy(wires: Sequence[Any], base: float | None, name: str, out: Readouts) -> Later:
+    density, target = out.density(wires), out.builder.target
+    message = (
+        f"{name} has an infinite derivative here: an eigenvalue of its density matrix is zero, "
+        "and does not stay so."
+    )
+    message = located(message, out.builder.site)
+
+    def result() -> Any:
+        matrix = density()
+        value = entropy.von_neumann(matrix)
+        suspects = {message: entropy.is_singular(matrix)}
+        tolerance = jnp.finfo(matrix.dtype).eps ** 0.4
+        (zero,) = target.edges.noise.watch(
+            [spectral.null_weight(matrix)], suspects, False, tolerance
+        )
+        return (value + zero) / (np.log(base) if base else 1.0)
+
+    return result
 
 
 def _mutual_information(measurement: Any, context: Context, out: Readouts) -> Later:
     first, second = map(list, measurement.raw_wires)
-    a, b, both = (_entropy(w, measurement.log_base, out) for w in (first, second, first + second))
+    parts = first, second, first + second
+    a, b, both = (_entropy(w, measurement.log_base, "qml.mutual_info", out) for w in parts)
     return lambda: a() + b() - both()
 
 
@@ -240,6 +395,6 @@ _OF_THE_STATE: dict[type, Callable[[Any, Context, Readouts], Later]] = {
     mp.StateMP: _state,
     mp.DensityMatrixMP: lambda m, context, out: out.density(m.wires),
     mp.PurityMP: _purity,
-    mp.VnEntropyMP: lambda m, context, out: _entropy(m.wires, m.log_base, out),
+    mp.VnEntropyMP: lambda m, context, out: _entropy(m.wires, m.log_base, "qml.vn_entropy", out),
     mp.MutualInfoMP: _mutual_information,
 }

@@ -14,15 +14,27 @@ import numpy as np
 import pennylane as qml
 import scipy.sparse
 
-from ketjit import _jax, _pennylane
-from ketjit._jaxprs import is_traced
+from ketjit import _guards, _jax, _pennylane
+from ketjit._errors import located, warn
+from ketjit._jaxprs import NEEDS_A_VALUE, is_traced
 from ketjit._staging.nodes import Outcome
-from ketjit._tracing import matrices
+from ketjit._tracing import (
+    amplitudes,
+    channels,
+    copies,
+    exponentials,
+    formulas,
+    handover,
+    matrices,
+    orbitals,
+    own_operators,
+    subclasses,
+)
 from ketjit._tracing.builder import Builder, Facts, Marker, as_array
 from ketjit._tracing.queue import Entry, Queue, plain_pennylane
 from ketjit_mlir.dialects import quantum
 from ketjit_mlir.dialects.attributes import Integer, Ref
-from ketjit_mlir.gates import GATES, NORM_TOLERANCE, PAULI_LETTERS, Kind
+from ketjit_mlir.gates import GATES, NORM_TOLERANCE, PAULI_LETTERS, GateInfo, Kind
 
 _IN_TABLE = {
     getattr(qml, name): info
@@ -30,12 +42,8 @@ _IN_TABLE = {
     if info.matrix is not None and name != "Identity"
 }
 _DEEPEST = 150  # Decompositions that go on for longer go round in a circle.
-_MOST_DENSE_WIRES = 12
-_NEEDS_A_VALUE = (
-    jax.errors.ConcretizationTypeError,
-    jax.errors.TracerArrayConversionError,
-    jax.errors.TracerIntegerConversionError,
-)
+_MOST_COPIED_GATES = 1 << 22
+_FIXED_ORDER = 8  # So many of any gate without parameters make the identity.
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,7 @@ def add_operators(builder: Builder, entries: Iterable[Entry]) -> None:
         for op, builder.site in entries:
             try:
                 add(op, builder, Modifiers())
-            except _NEEDS_A_VALUE as error:
+            except NEEDS_A_VALUE as error:
                 message = f"PennyLane cannot apply {op.name} with traced parameters or wires."
                 raise builder.error(message) from error
 
@@ -87,10 +95,45 @@ def add(op: Any, builder: Builder, mods: Modifiers) -> None:
     if info is None:
         if mods.depth > _DEEPEST:
             raise builder.error(f"the decomposition of {op.name} never reaches a known gate.")
-        _add_other(op, builder, replace(mods, depth=mods.depth + 1))
+        _add_untabled(op, builder, replace(mods, depth=mods.depth + 1))
     else:
-        params = (_angle(builder, op.data[0]),) if info.kind is Kind.ROTATION else ()
-        gate(builder, mods, info.name, op.wires if info.wires else (), params)
+        _add_row(info, op, builder, mods)
+
+
+def _add_row(info: GateInfo, op: Any, builder: Builder, mods: Modifiers) -> None:
+    params = (_angle(builder, op.data[0]),) if info.kind is Kind.ROTATION else ()
+    gate(builder, mods, info.name, op.wires if info.wires else (), params)
+
+
+def _add_untabled(op: Any, builder: Builder, mods: Modifiers) -> None:
+    if not isinstance(op, qml.operation.Operator):
+        raise builder.error(f"{op!r} is not an operator.")
+    builder.require_qubits(op)
+    if isinstance(op, qml.QDrift | qml.RandomLayers) and op.hyperparameters["seed"] is None:
+        message = f"{op.name} has no seed, but is drawn only once, when the function compiles."
+        warn(message, builder.site)
+    # Under modifiers, the device has declined the operator around this one.
+    if builder.target.takes_whole_operators and not mods and handover.hand_over(op, builder):
+        return
+    own_methods = *subclasses.MATRIX, *subclasses.DECOMPOSITION, "state_vector"
+    if subclasses.overrides(op, *own_methods) and not isinstance(op, qml.operation.Channel):
+        _add_own(op, builder, mods)
+    elif info := _IN_TABLE.get(subclasses.library_class(op)):
+        _add_row(info, op, builder, mods)
+    else:
+        _add_other(op, builder, mods)
+
+
+def _add_own(op: Any, builder: Builder, mods: Modifiers) -> None:
+    prepares = subclasses.overrides(op, "state_vector") and not mods
+    if prepares and isinstance(op, qml.operation.StatePrepBase) and builder.are_fresh(op.wires):
+        state = as_array(formulas.checked(op.state_vector, op, builder))
+        rows = state.reshape(*state.shape[: op.batch_size is not None], -1)
+        add(qml.StatePrep(rows, op.wires), builder, mods)
+    elif own_operators.prefers_matrix(op, builder.target.exact or bool(mods.controls)):
+        _add_matrix(op, builder, mods)
+    else:
+        _decompose(op, builder, mods)
 
 
 def _angle(builder: Builder, value: Any) -> Ref:
@@ -117,23 +160,19 @@ def _is_narrow_integer(value: Any) -> bool:
     return isinstance(dtype, np.dtype) and (dtype.kind == "u" or dtype in (np.int8, np.int16))
 
 
-@functools.singledispatch
-def _add_other(op: Any, builder: Builder, mods: Modifiers) -> None:
-    if not isinstance(op, qml.operation.Operator):
-        raise builder.error(f"{op!r} is not an operator.")
-    if any(map(_is_narrow_integer, op.data)):
-        data = [x.astype(int) if _is_narrow_integer(x) else x for x in op.data]
-        op = qml.ops.functions.bind_new_parameters(op, data)
+def _decompose(op: Any, builder: Builder, mods: Modifiers) -> None:
+    op = copies.with_numpy_constants(op)
+    op = copies.with_parameters(op, _is_narrow_integer, lambda x: x.astype(int))
     if op.batch_size is not None and len(op.ndim_params) == len(op.data):
         op = qml.ops.functions.bind_new_parameters(
             op, list(map(builder.row, op.data, op.ndim_params))
         )
-    if not matrices.prefers_matrix(op) and op.has_decomposition:
+    if op.has_decomposition:
         try:
-            parts = op.decomposition()
+            parts = formulas.checked(op.decomposition, op, builder)
         except qml.exceptions.DecompositionUndefinedError:
             pass
-        except _NEEDS_A_VALUE:
+        except NEEDS_A_VALUE:
             if not op.has_matrix:
                 raise
         else:
@@ -141,15 +180,27 @@ def _add_other(op: Any, builder: Builder, mods: Modifiers) -> None:
     _add_matrix(op, builder, mods)
 
 
+_add_other = functools.singledispatch(_decompose)
+
+
+# Its decomposition is made for first derivatives, and has the wrong second ones.
+@_add_other.register(qml.SpecialUnitary)
 def _add_matrix(op: Any, builder: Builder, mods: Modifiers) -> None:
     if not (op.has_matrix or op.has_sparse_matrix):
         raise builder.error(
             f"{op.name} has no decomposition and no matrix, so it cannot be compiled."
         )
-    if len(op.wires) > _MOST_DENSE_WIRES:
+    if len(op.wires) > matrices.MOST_WIRES:
         raise builder.error(f"{op.name} has no decomposition, and too many wires for a matrix.")
-    matrix = builder.row(matrices.matrix_of(op), 2)
+    matrix = builder.row(matrices.matrix_of(op, builder), 2)
     gate(builder, mods, "QubitUnitary", op.wires, (builder.complex(matrix),))
+
+
+@_add_other.register(qml.BasisRotation)
+def _orbital_rotation(op: Any, builder: Builder, mods: Modifiers) -> None:
+    if not is_traced(op.data[0]):
+        return _decompose(op, builder, mods)
+    _add_all(orbitals.decomposition(op, builder), builder, mods)
 
 
 @_add_other.register(qml.Barrier)
@@ -170,10 +221,14 @@ def _adjoint(op: Any, builder: Builder, mods: Modifiers) -> None:
     add(op.base, builder, replace(mods, inverted=not mods.inverted))
 
 
+def _with_controls(op: Any, mods: Modifiers) -> Modifiers:
+    controls, values = (*mods.controls, *op.control_wires), (*mods.values, *op.control_values)
+    return replace(mods, controls=controls, values=values)
+
+
 @_add_other.register(qml.ops.Controlled)
 def _controlled(op: Any, builder: Builder, mods: Modifiers) -> None:
-    controls, values = (*mods.controls, *op.control_wires), (*mods.values, *op.control_values)
-    add(op.base, builder, replace(mods, controls=controls, values=values))
+    add(op.base, builder, _with_controls(op, mods))
 
 
 @_add_other.register(qml.ops.Prod)
@@ -213,11 +268,22 @@ def _basis_state(op: Any, builder: Builder, mods: Modifiers) -> None:
 @_add_other.register(qml.StatePrep)
 def _state_preparation(op: Any, builder: Builder, mods: Modifiers) -> None:
     state = op.data[0].toarray()[0] if op.is_sparse else builder.row(op.data[0], 1)
+    if op.hyperparameters["normalize"] or op.hyperparameters["pad_with"] is not None:
+        _require_a_norm(op, builder)
     if not mods and builder.are_fresh(op.wires):
         gate(builder, mods, "StatePrep", op.wires, (builder.complex(state),))
     else:
         # On wires that may be in use, it is the unitary that PennyLane defines.
-        add(qml.MottonenStatePreparation(state, op.wires), builder, mods)
+        given = state if op.is_sparse else as_array(op.data[0])
+        add(qml.MottonenStatePreparation(given, op.wires), builder, mods)
+
+
+def _require_a_norm(op: Any, builder: Builder) -> None:
+    """PennyLane has divided the amplitudes by it already."""
+    eqn = getattr(op.data[0], "parent", None)
+    if eqn is not None and eqn.primitive.name == "div":
+        message = located(f"{op.name} cannot normalise amplitudes that are all zero.", builder.site)
+        builder.keep(_guards.refuse(0.0, eqn.in_tracers[1] == 0, message))
 
 
 def _require_normalised(norm: Any, builder: Builder, name: str) -> None:
@@ -233,7 +299,9 @@ def _require_normalised(norm: Any, builder: Builder, name: str) -> None:
 def _mottonen(op: Any, builder: Builder, mods: Modifiers) -> None:
     norm = (abs(as_array(op.data[0])) ** 2).sum(-1) ** 0.5
     _require_normalised(norm, builder, "StatePrep or MottonenStatePreparation")
-    _add_other.dispatch(object)(op, builder, mods)
+    if not is_traced(op.data[0]):
+        return _decompose(op, builder, mods)
+    _add_all(amplitudes.decomposition(op, builder), builder, mods)
 
 
 @_add_other.register(qml.operation.Channel)
@@ -247,29 +315,51 @@ def _channel(op: Any, builder: Builder, mods: Modifiers) -> None:
         )
     if isinstance(op, qml.QubitDensityMatrix):
         _require_normalised(as_array(op.data[0]).trace(axis1=-2, axis2=-1), builder, op.name)
-    entries = builder.complex(matrices.superoperator(op, builder))
+    entries = builder.complex(channels.superoperator(op, builder))
     gate(builder, mods, "QubitChannel", op.wires, (entries,))
 
 
 @_add_other.register(qml.ops.Pow)
 def _power(op: Any, builder: Builder, mods: Modifiers) -> None:
-    z = as_array(op.z)
-    if is_traced(z) or z.ndim or z != np.round(z):
-        return _add_other.dispatch(object)(op, builder, mods)
-    count = int(z.real)
-    if type(op.base) in _IN_TABLE and op.base.data:
-        return add(
-            type(op.base)(float(count) * as_array(op.base.data[0]), op.base.wires), builder, mods
-        )
-    constant = not any(map(is_traced, op.data)) and op.base.has_matrix and len(op.wires) <= 6
-    if constant and (abs(count) > 8 or (count < 0 and not matrices.is_unitary(op.base))):
+    base, z = op.base, as_array(op.z)
+    is_whole = not is_traced(z) and not z.ndim and z == np.round(z)
+    if not is_whole and matrices.is_constant(op) and base.has_matrix and len(op.wires) <= 8:
         return _add_matrix(op, builder, mods)
-    _add_all([op.base] * abs(count), builder, replace(mods, inverted=mods.inverted != (count < 0)))
+    if (rotation := exponentials.rotation_power(op, builder)) is not None:
+        return add(rotation, builder, mods)
+    if type(base) in (qml.ops.Controlled, qml.ops.ControlledOp):
+        return add(qml.ops.Pow(base.base, op.z), builder, _with_controls(base, mods))
+    if is_whole:
+        return _whole_power(op, int(z.real), builder, mods)
+    # A decomposition only scales angles, and so may take another branch than the matrix does.
+    (_add_matrix if base.has_matrix else _decompose)(op, builder, mods)
+
+
+def _whole_power(op: Any, count: int, builder: Builder, mods: Modifiers) -> None:
+    base = op.base
+    if type(base) in _IN_TABLE and abs(count) > _FIXED_ORDER:
+        count %= _FIXED_ORDER
+    elif base.has_matrix and len(op.wires) <= (6 if abs(count) < 1024 else 10):
+        constant = matrices.is_constant(op)
+        many = abs(count) > (8 if constant else 64 if builder.target.exact else 1 << 16)
+        inverts = (
+            count < 0 and constant and not matrices.is_unitary(matrices.matrix_of(base, builder))
+        )
+        if many or inverts:
+            return _add_matrix(op, builder, mods)
+    once = functools.partial(
+        add, base, builder, replace(mods, inverted=mods.inverted != (count < 0))
+    )
+    if count and not builder.add_copies(once, abs(count), _MOST_COPIED_GATES):
+        raise builder.error(
+            f"{op.name} would take more than {_MOST_COPIED_GATES:,} gates, and its base has no "
+            "small matrix to raise to that power. Repeat it with ketjit.for_loop."
+        )
 
 
 @_add_other.register(qml.ops.Exp)
 def _exponential(op: Any, builder: Builder, mods: Modifiers) -> None:
-    rotations = matrices.pauli_rotations(op, builder)
+    rotations = exponentials.pauli_rotations(op, builder)
     if rotations is None:
         return _add_matrix(op, builder, mods)
     _add_all(rotations, builder, mods)

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.linalg
 
 from ketjit._jaxprs import is_traced
 from ketjit._tracing.builder import as_array
@@ -50,6 +51,13 @@ class PauliSum:
         )
         return cls(list(wires), letters, coefficients)._without_zeros()
 
+    @classmethod
+    def of_diagonal(cls, values: np.ndarray, wires: Sequence[Any]) -> PauliSum:
+        letters = 3 * np.array(list(np.ndindex(*[2] * len(wires))), np.uint8)
+        weights = scipy.linalg.hadamard(len(values)) @ values / len(values)
+        weights[abs(weights) < 1e-15 * abs(values).max()] = 0
+        return cls(list(wires), letters, weights)._without_zeros()
+
     def _without_zeros(self) -> PauliSum:
         if is_traced(self.coefficients):
             return self
@@ -65,11 +73,12 @@ class PauliSum:
     def scaled(self, factors: Any) -> PauliSum:
         return PauliSum(self.wires, self.letters, as_array(self.coefficients) * factors)
 
-    def __add__(self, other: PauliSum) -> PauliSum:
-        wires = list(dict.fromkeys([*self.wires, *other.wires]))
-        parts = [as_array(self.coefficients), as_array(other.coefficients)]
+    @classmethod
+    def total(cls, sums: Sequence[PauliSum]) -> PauliSum:
+        wires = list(dict.fromkeys(wire for part in sums for wire in part.wires))
+        parts = [as_array(part.coefficients) for part in sums]
         coefficients = (jnp if any(map(is_traced, parts)) else np).concatenate(parts)
-        return PauliSum(wires, np.concatenate([self._on(wires), other._on(wires)]), coefficients)
+        return cls(wires, np.concatenate([part._on(wires) for part in sums]), coefficients)
 
     def __matmul__(self, other: PauliSum) -> PauliSum:
         wires = list(dict.fromkeys([*self.wires, *other.wires]))
@@ -77,13 +86,18 @@ class PauliSum:
         phases = np.array([1, 1j, -1, -1j])[_PHASES[left, right].sum(-1) % 4]
         products = as_array(self.coefficients)[:, None] * as_array(other.coefficients) * phases
         words = (left ^ right).reshape(phases.size, len(wires))
-        letters, rows = np.unique(words, axis=0, return_inverse=True)
-        if is_traced(products):
-            sums: Any = jax.ops.segment_sum(products.ravel(), rows.ravel(), len(letters))
+        return PauliSum(wires, words, products.ravel()).merged()
+
+    def merged(self) -> PauliSum:
+        """The same sum, with each word once."""
+        letters, rows = np.unique(self.letters, axis=0, return_inverse=True)
+        weights = as_array(self.coefficients)
+        if is_traced(weights):
+            sums: Any = jax.ops.segment_sum(weights, rows.ravel(), len(letters))
         else:
             sums = np.zeros(len(letters), complex)
-            np.add.at(sums, rows.ravel(), products.ravel())
-        return PauliSum(wires, letters, sums)._without_zeros()
+            np.add.at(sums, rows.ravel(), weights)
+        return PauliSum(self.wires, letters, sums)._without_zeros()
 
     def words(self) -> tuple[str, ...]:
         text = np.frombuffer(PAULI_LETTERS.encode(), np.uint8)[self.letters]

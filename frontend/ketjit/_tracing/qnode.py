@@ -12,33 +12,30 @@ import pennylane as qml
 
 from ketjit import _jaxprs, _pennylane
 from ketjit._collector import collector_paused
-from ketjit._context import current_options
+from ketjit._context import current_options, usual_jax
+from ketjit._devices import NativeDevice
 from ketjit._errors import CompileError, located, user_site
 from ketjit._jaxprs import is_traced
 from ketjit._placement.varying import call_without_mesh_types
 from ketjit._staging.circuit import Settings
 from ketjit._staging.execution import apply_qnode
-from ketjit._staging.nodes import BatchIndex, Program
-from ketjit._tracing import arguments, hybrid
+from ketjit._staging.nodes import BatchIndex, Program, nodes_behind
+from ketjit._tracing import arguments, hybrid, qnode_options
 from ketjit._tracing.arguments import is_measurement
+from ketjit._tracing.builder import Marker
 from ketjit._tracing.executions import Runner
-from ketjit._tracing.measurements import nodes_behind
 from ketjit._tracing.queue import Queue, plain_pennylane
-from ketjit._tracing.target import NeedsUnrolling, Target
-from ketjit._tracing.transforms import Transforms
+from ketjit._tracing.seeds import TracedKeys
+from ketjit._tracing.target import NeedsUnrolling, Target, is_built_in
+from ketjit._tracing.transforms import Transforms, without_transforms
 from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.passes import OPTIMISATIONS
 
-_METHODS = {
-    "adjoint": "adjoint",
-    "parameter-shift": "parameter-shift",
-    "param_shift": "parameter-shift",
-    "finite-diff": "finite-diff",
-    "finite_diff": "finite-diff",
-}
+_NO_METHOD = "the QNode has diff_method=None, so it has no derivative."
 
 
 @collector_paused()
+@usual_jax()
 def call_qnode(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return call_without_mesh_types(lambda both: _call(qnode, *both), (args, kwargs))
 
@@ -55,31 +52,41 @@ def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         counts = [None]
     if not all(isinstance(count, int | np.integer) for count in counts):
         raise CompileError(located("the number of shots decides shapes, so it must be static."))
-    transforms = Transforms(qnode, site)
+    device, of_device = without_transforms(qnode.device)
+    built_in = is_built_in(device, options)
+    transforms = Transforms(qnode, of_device, not built_in or bool(options.watcher), site)
+    key = _pennylane.key_of(device)
+    keys = TracedKeys(key, options.seed) if built_in and is_traced(key) else None
 
-    def attempt(unroll: bool, stack: bool) -> Any:
-        unrolling = math.inf if unroll else 0
-        target = Target(transforms.device, options, bool(shots), unrolling, transforms.rewrite_body)
+    def attempt(unrolling: float, stack: bool) -> Any:
+        target = Target(device, options, bool(shots), unrolling, transforms.rewrite_body)
+        settings = _settings(qnode, target, shots, site)
+        # Passes and exports read gates, and a native device takes only those of the table.
+        reads_gates = settings.passes or options.watcher or isinstance(device, NativeDevice)
+        target.takes_whole_operators = not built_in and not reads_gates
         structure: list[Any] = []
 
-        def traced() -> list[Any]:
+        def traced(probe: Any) -> list[Any]:
+            target.edges.probe = probe
             given = [*map(arguments.prepared, (*args, *kwargs.values()))]
             if stack:
                 given = list(map(arguments.with_lists_as_arrays, given))
             named = dict(zip(kwargs, given[len(args) :]))
-            result = _trace(qnode, given[: len(args)], named, target, shots, transforms, site)
+            result = _trace(
+                qnode, given[: len(args)], named, target, shots, transforms, settings, keys
+            )
             structure[:] = jax.tree.flatten(result)
             return [leaf for leaf in structure[0] if is_traced(leaf)]
 
-        jaxpr, consts = _jaxprs.trace(traced, [])
+        jaxpr, consts = _jaxprs.trace(traced, [jax.core.ShapedArray((), np.int32)])
         leaves, tree = structure
         values = iter(apply_qnode(Program(jaxpr), consts))
         return tree.unflatten(next(values) if is_traced(leaf) else leaf for leaf in leaves)
 
     def with_unrolling_if_needed(stack: bool) -> Any:
         with contextlib.suppress(NeedsUnrolling):
-            return attempt(transforms.need_unrolling, stack)
-        return attempt(True, stack)
+            return attempt(transforms.unrolling, stack)
+        return attempt(math.inf, stack)
 
     try:
         return with_unrolling_if_needed(stack=False)
@@ -98,8 +105,10 @@ def _trace(
     target: Target,
     shots: Any,
     transforms: Transforms,
-    site: str,
+    settings: Settings,
+    keys: TracedKeys | None,
 ) -> Any:
+    site = settings.site
     index_type = jax.core.ShapedArray((), jax.dtypes.canonicalize_dtype(np.int64))
     (target.batch_index,) = BatchIndex().bind([], [index_type])
     if transforms.hybrid:
@@ -130,8 +139,12 @@ def _trace(
     _check_order(queue, [leaves[k] for k in measured])
     sites = {id(op): info["site"] for op, info in queue.items()}
     one_branch = qnode.execute_kwargs.get("mcm_method") == "single-branch-statistics"
-    settings = _settings(qnode, target, bool(transforms), site)
-    runner = Runner(target, settings, one_branch, lambda op: sites.get(id(op), site))
+    postselect_mode = qnode.execute_kwargs.get("postselect_mode")
+
+    def site_of(op: Any) -> str:
+        return sites.get(id(op), site)
+
+    runner = Runner(target, settings, one_branch, site_of, postselect_mode, keys)
     with plain_pennylane():
         tape = as_tape(queue, leaves)
         if not transforms:
@@ -140,7 +153,9 @@ def _trace(
             message = "a QNode with a transform can return only measurements, not raw outcomes."
             raise CompileError(located(message, site))
         else:
-            tapes, finish = transforms.apply(tape, lambda a: as_tape(*queued(a)[:2]), args)
+            tapes, finish = transforms.apply(
+                tape, lambda a: as_tape(*queued(a)[:2]), args, site_of, target.guards.append
+            )
             if transforms.is_informative:
                 return finish(tapes)
             result = finish([_as_pennylane(runner.run(t), t) for t in tapes])
@@ -162,7 +177,8 @@ def _check_order(queue: Queue, returned: list[Any]) -> None:
     for op, info in queue.items():
         seen = seen or id(op) in ids
         # `return qml.expval(...), measure(0)` has no order that could mislead.
-        if seen and not is_measurement(op) and op.name != "measure":
+        is_bit = isinstance(op, Marker) and not op.inner
+        if seen and not is_measurement(op) and not is_bit:
             message = f"{op.name} comes after a measurement that the QNode returns. Move it up."
             raise CompileError(located(message, info["site"]))
 
@@ -176,23 +192,21 @@ def _name(qnode: Any) -> str:
     return str(getattr(qnode.func, "__name__", "circuit"))
 
 
-def _settings(qnode: Any, target: Target, transformed: bool, site: str) -> Settings:
-    asked = qnode.diff_method
-    method = _METHODS.get(getattr(asked, "__name__", asked), "best")
-    if method == "adjoint" and not target.built_in and not target.shots:
-        method = "best"  # The shift rule is as exact, and needs nothing of the device.
+def _settings(qnode: Any, target: Target, shots: Any, site: str) -> Settings:
+    method = qnode_options.method_of(qnode, target, site)
+    qnode_options.warn_of_device_options(target, site)
     passes = target.options.passes
     if passes is None:
-        # On a real device, a transform may have added gates for the sake of their noise.
-        passes = () if transformed and not target.built_in else OPTIMISATIONS
+        # The noise of any other device depends on the gates as they were written.
+        passes = OPTIMISATIONS if target.built_in else ()
     own = getattr(qnode, "_ketjit_passes", ())
     return Settings(
         name=_name(qnode),
         site=site,
         device=Device(0),
         method=method,
-        step=float(qnode.gradient_kwargs.get("h", 0.0)),
+        step=qnode_options.step_of(qnode, method, shots, site),
         passes=(*own, *passes),
-        no_derivative="the QNode has diff_method=None, so it has no derivative." * (asked is None),
+        no_derivative=_NO_METHOD if qnode.diff_method is None else "",
         workspace=target.options.workspace,
     )

@@ -19,6 +19,7 @@ from pennylane.queuing import AnnotatedQueue, QueuingManager
 
 from ketjit._context import is_tracing
 from ketjit._errors import CompileError, located, user_frame, user_site
+from ketjit._pennylane import own_queues
 
 if TYPE_CHECKING:
     from ketjit._tracing.target import Target
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 # The modules of `qml.RX(...)`, `adjoint` and `ctrl`. Others make operators for their own use.
 _MAKERS_OF_OPERATORS = "capture_meta", "op_math.adjoint", "op_math.controlled", "modifiers"
 _suspended = contextvars.ContextVar("suspended", default=False)
+_inside_a_queue = contextvars.ContextVar("inside_a_queue", default=False)
 
 
 class Entry(NamedTuple):
@@ -50,7 +52,7 @@ def pennylane_calls_stay_plain() -> Iterator[None]:
 @contextlib.contextmanager
 def plain_pennylane() -> Iterator[None]:
     """For decompositions and transforms, which expect no compiler and must queue nothing."""
-    with pennylane_calls_stay_plain(), QueuingManager.stop_recording():
+    with pennylane_calls_stay_plain(), own_queues(), QueuingManager.stop_recording():
         yield
 
 
@@ -67,11 +69,12 @@ class Queue(AnnotatedQueue):
     # The base class holds a global lock meanwhile, which queues of one thread do not need.
     def __enter__(self) -> Queue:
         QueuingManager.add_active_queue(self)
-        self._token = _suspended.set(False)
+        self._tokens = _suspended.set(False), _inside_a_queue.set(True)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _suspended.reset(self._token)
+        for token in self._tokens:
+            token.var.reset(token)
         QueuingManager.remove_active_queue()
 
     def append(self, obj: Any, **info: Any) -> None:
@@ -135,3 +138,8 @@ def current_target() -> Target | None:
 
 def pennylane_is_queuing() -> bool:
     return QueuingManager.recording() and not isinstance(QueuingManager.active_context(), Queue)
+
+
+def recording_is_stopped() -> bool:
+    """Whether PennyLane has set aside the queue of the function that is being traced."""
+    return _inside_a_queue.get() and not QueuingManager.recording()

@@ -21,8 +21,9 @@ Later = Callable[[], Any]
 class Readouts:
     """Results have a leading axis under broadcasting."""
 
-    def __init__(self, builder: Builder) -> None:
+    def __init__(self, builder: Builder, shifts: bool) -> None:
         self.builder = builder
+        self.shifts = shifts  # Whether the QNode asks for the parameter-shift rule.
         self.added: list[readouts.Readout] = []
         self.results: Sequence[Any] = ()
         self.one_branch = False
@@ -92,9 +93,9 @@ class Readouts:
         self.one_branch |= self.builder.facts.random
         return self._complex(self._shaped(self._add(readouts.State), (-1, 2), power=0.5))
 
-    def samples(self, wires: Sequence[Any]) -> Later:
+    def samples(self, wires: Sequence[Any], shots: int) -> Later:
         self.refuse_derivative("qml.sample")
-        return self._shaped(self._add(readouts.Samples, wires), (-1, len(wires)), power=0)
+        return self._shaped(self._add(readouts.Samples, wires), (shots, len(wires)), power=0)
 
     def mean(self, value: Any) -> Later:
         value = as_array(value)

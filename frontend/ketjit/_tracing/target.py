@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,8 @@ import numpy as np
 
 from ketjit._context import Options
 from ketjit._errors import CompileError, located
+from ketjit._jaxprs import is_traced
+from ketjit._tracing.edges import Edges
 
 _BUILT_IN = {"default.qubit": False, "lightning.qubit": False, "default.mixed": True}
 # The light cone needs known wires. On a larger state, a gate takes far longer to run than to trace.
@@ -22,16 +25,36 @@ class NeedsUnrolling(CompileError):
     """The circuit may compile if its loops run in Python, so that their indices are known."""
 
 
+def is_built_in(device: Any, options: Options) -> bool:
+    # A subclass may behave otherwise than the device whose name it keeps.
+    own = type(device).__module__.startswith(("pennylane.", "pennylane_lightning."))
+    return options.builtin_devices and own and device.name in _BUILT_IN
+
+
+def _is_made_from_a_tracer(label: Hashable) -> bool:
+    """A tuple may hold a traced value, and a string its text, such as `JitTracer(int64[])`."""
+    if isinstance(label, tuple):
+        return any(is_traced(part) or _is_made_from_a_tracer(part) for part in label)
+    return isinstance(label, str) and bool(re.search(r"Tracer[(<]~?\w+\[", label))
+
+
 @dataclass
 class Target:
     device: Any
     options: Options
     shots: bool
     unrolling: float  # How many more iterations of loops of known length may run in Python.
-    rewrite_body: Callable[[list[Any]], list[Any]] = list  # Applies the gate-by-gate transforms.
+    rewrite_body: Callable[[list[Any], Any], list[Any]]  # Applies the transforms, for a builder.
     batch_index: Any = None
     computes_wires: bool = False
     indices: dict[Hashable, int] = field(init=False)
+    edges: Edges = field(default_factory=Edges)
+    guards: list[Any] = field(default_factory=list)  # For each run to keep.
+    takes_whole_operators: bool = False
+    whole_operators: list[Any] = field(default_factory=list)
+    supported: dict[tuple[type, str, int], bool] = field(
+        default_factory=dict
+    )  # By the kind of operator.
 
     def __post_init__(self) -> None:
         self.indices = {label: k for k, label in enumerate(self.device.wires or ())}
@@ -45,9 +68,7 @@ class Target:
 
     @property
     def built_in(self) -> bool:
-        # A subclass may behave otherwise than the device whose name it keeps.
-        own = type(self.device).__module__.startswith(("pennylane.", "pennylane_lightning."))
-        return self.options.builtin_devices and own and self.device.name in _BUILT_IN
+        return is_built_in(self.device, self.options)
 
     @property
     def mixed(self) -> bool:
@@ -61,15 +82,14 @@ class Target:
     def single(self) -> bool:
         if self.options.precision is not None:
             return self.options.precision == "single"
-        return getattr(self.device, "c_dtype", None) is np.complex64
+        return np.dtype(getattr(self.device, "c_dtype", complex)) == np.complex64
 
     @property
     def readout_error(self) -> float:
         return (getattr(self.device, "readout_err", None) or 0.0) if self.built_in else 0.0
 
     def index(self, label: Hashable, user: str, site: str) -> int:
-        # A tuple may hold a traced value, and a string its text.
-        if label not in self.indices and isinstance(label, str | tuple) and "Tracer" in repr(label):
+        if label not in self.indices and _is_made_from_a_tracer(label):
             message = f"a wire label of {user} is made from a traced value. Use an integer."
             raise NeedsUnrolling(located(message, site))
         if self.device.wires is None:

@@ -17,7 +17,7 @@ from ketjit_mlir.dialects.attributes import Integer, Ref
 from ketjit_mlir.dialects.base import Op, require
 from ketjit_mlir.dialects.scope import Scope
 from ketjit_mlir.errors import IRError
-from ketjit_mlir.gates import GATE_IDS, GATES, GateInfo, Kind
+from ketjit_mlir.gates import ALL_ROWS, GATE_IDS, GateInfo, Kind
 
 REPEAT, END_REPEAT = 2, 3  # The opcodes of an `scf.for`.
 
@@ -84,7 +84,7 @@ class Gate(Instruction):
 
     @property
     def info(self) -> GateInfo:
-        return GATES[self.name]
+        return ALL_ROWS[self.name]
 
     @property
     def terms(self) -> list[tuple[int, Ref]]:
@@ -94,7 +94,7 @@ class Gate(Instruction):
         return dataclasses.replace(self, **changes)
 
     def verify(self, scope: Scope) -> None:
-        if self.name not in GATES:
+        if self.name not in ALL_ROWS:
             raise IRError(f"names the unknown gate '{self.name}'")
         info, count = self.info, len(self.wires)
         if info.wires not in (None, count):
@@ -135,7 +135,7 @@ class Check(Instruction):
     gate: str = ""  # The one to blame, or none for a measurement.
 
     def verify(self, scope: Scope) -> None:
-        require(not self.gate or self.gate in GATES, f"names the unknown gate '{self.gate}'")
+        require(not self.gate or self.gate in ALL_ROWS, f"names the unknown gate '{self.gate}'")
         scope.check_wires(self.wires)
 
     def encode(self) -> list[int]:

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <functional>
 #include <new>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "calls/tickets.hpp"
 #include "calls/xla.hpp"
 #include "support/clock.hpp"
+#include "support/error.hpp"
 #include "support/interrupt.hpp"
 #include "support/memory.hpp"
 
@@ -82,6 +84,12 @@ void tell_time(const Call& call) {
   std::ranges::fill(call.result(0, Type::kInt32).all<int32_t>(), now);
 }
 
+void check(const Call& call) {
+  const auto faults = call.operand(0, Type::kInt32).all<int32_t>();
+  if (std::ranges::any_of(faults, std::identity{})) fail(call.text("message"));
+  std::ranges::fill(call.result(0, Type::kInt32).all<int32_t>(), 0);
+}
+
 }  // namespace
 
 #define KETJIT_HANDLER(name, body) \
@@ -96,10 +104,12 @@ KETJIT_HANDLER(ketjit_outcome, outcome)
 KETJIT_HANDLER(ketjit_close, close_session)
 KETJIT_HANDLER(ketjit_draw, draw)
 KETJIT_HANDLER(ketjit_clock, tell_time)
+KETJIT_HANDLER(ketjit_check, check)
 
 KETJIT_EXPORT const char* ketjit_instruction_set() { return instruction_set(); }
 KETJIT_EXPORT int ketjit_thread_count() { return thread_count(); }
 KETJIT_EXPORT void ketjit_set_thread_count(int count) { set_thread_count(count); }
+KETJIT_EXPORT int64_t ketjit_new_sequence(int64_t seed) { return new_sequence(seed); }
 KETJIT_EXPORT int64_t ketjit_live_sessions() { return live_sessions(); }
 KETJIT_EXPORT void ketjit_release_caches() { release_everything(); }
 KETJIT_EXPORT double ketjit_available_bytes() { return available_bytes(); }

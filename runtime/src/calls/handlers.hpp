@@ -15,6 +15,8 @@ void outcome(const Call& call);
 void close_session(const Call& call);
 
 void draw(const Call& call);
+// The number of a new sequence of calls, whose keys follow from the seed.
+int64_t new_sequence(int64_t seed);
 
 int64_t live_sessions();
 // Frees the sessions of a run that has failed.

@@ -16,7 +16,14 @@ std::vector<ShiftTerm> central_difference(double step) {
 // With a smaller step than these, rounding errors would swamp the difference.
 double usable_step(const Settings& settings) {
   const bool second = settings.order + settings.pull == 2;
-  return std::max(settings.step, settings.reg.single ? (second ? 3e-2 : 5e-3) : second ? 1e-4 : 0);
+  return std::max(settings.step, settings.reg.single ? (second ? 3e-2 : 5e-3)
+                                 : second            ? 1e-4
+                                                     : 1e-9);
+}
+
+// Beside a large angle, a shift would be lost in rounding. Every gate has the period 4 pi.
+double within_a_period(double angle) {
+  return std::abs(angle) < 1024 ? angle : 2 * std::atan2(std::sin(angle / 2), std::cos(angle / 2));
 }
 
 }  // namespace
@@ -51,7 +58,7 @@ void Shiftable::add_angle(const Settings& settings, std::span<const Operation> t
       knob.tangents[c] += sign * values.component(c)[term.slot];
     }
   }
-  values_.push_back(knob.tangents[0]);
+  values_.push_back(varies ? within_a_period(knob.tangents[0]) : knob.tangents[0]);
   if (!varies) return;
   const GateInfo& info = gate_table()[operation.gate];
   knob.rule = settings.method == Method::kDifference ? central_difference(usable_step(settings))

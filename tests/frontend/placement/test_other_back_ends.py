@@ -36,9 +36,9 @@ def test_the_callbacks_give_values_and_gradients(monkeypatch, shots, tolerance):
 
 
 def test_only_a_function_with_a_qnode_moves_to_the_cpu(monkeypatch):
-    moved, move = [], host._call_on_cpu
+    moved, move = [], host.call_on_cpu
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    monkeypatch.setattr(host, "_call_on_cpu", lambda *args: moved.append(args) or move(*args))
+    monkeypatch.setattr(host, "call_on_cpu", lambda *args: moved.append(args) or move(*args))
 
     def repeated(fn):
         return ketjit.qjit(lambda x, n: ketjit.for_loop(0, n, 1)(lambda _, y: fn(y))(x))(0.3, 2)

@@ -1,0 +1,276 @@
+"""Operators and transforms whose formulas in PennyLane are singular at ordinary points."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pennylane as qml
+import pytest
+import scipy.linalg
+from jax.scipy.linalg import expm
+
+import ketjit
+from ketjit import CompileError, grad, qjit
+from support import (
+    assert_compiles_faithfully,
+    assert_derivatives,
+    assert_same,
+    differences,
+    qnode,
+    scramble,
+    uneven,
+    with_two_derivatives,
+)
+
+MIXED = qml.X(0) @ qml.Y(1) + 0.7 * qml.Z(0) + 0.4 * qml.X(1)
+
+
+def turn(t):
+    numbers = jnp if isinstance(t, jax.Array) else np
+    return numbers.array([[numbers.cos(t), -numbers.sin(t)], [numbers.sin(t), numbers.cos(t)]])
+
+
+def scrambled(apply, wires=2, **options):
+    @qnode(wires, **options)
+    def circuit(t):
+        scramble(range(wires))
+        apply(t)
+        return qml.expval(MIXED)
+
+    return circuit
+
+
+def check(circuit, *points):
+    compiled = with_two_derivatives(circuit)
+    for point in points:
+        assert_derivatives(compiled(point), lambda t, point=point: circuit(point + t))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("name", ["default.qubit", "reference.qubit"])
+def test_a_real_orbital_rotation(sign, name):
+    lift = np.eye(3)[:, :2]
+
+    def apply(t):
+        matrix = lift @ turn(t) @ lift.T + np.diag([0, 0, sign])
+        qml.BasisRotation([1, 0, 2], matrix[::-1])
+
+    check(scrambled(apply, 3, name=name), 0.0, np.pi / 2, 0.7)
+
+
+def test_a_complex_orbital_rotation_at_the_identity():
+    generator = uneven(3, 3) * np.exp(1j * uneven(3, 3, seed=1))
+    generator = generator - generator.conj().T
+    hops = [generator[q, p] * qml.FermiC(p) * qml.FermiA(q) for p in range(3) for q in range(3)]
+    exponent = qml.jordan_wigner(sum(hops[1:], hops[0]), ps=True).to_mat(range(3))
+    exact = scrambled(lambda t: qml.QubitUnitary(scipy.linalg.expm(t * exponent), range(3)), 3)
+    circuit = scrambled(lambda t: qml.BasisRotation(range(3), expm(t * generator)), 3)
+    assert_derivatives(with_two_derivatives(circuit)(0.0), exact)
+
+
+def test_a_real_orbital_rotation_that_a_transform_decomposes():
+    circuit = scrambled(lambda t: qml.BasisRotation([0, 1], turn(t)), name="default.mixed")
+    noise = {qml.noise.op_eq(qml.SingleExcitation): lambda op, **_: qml.PhaseFlip(0.0, 0)}
+    assert_compiles_faithfully(qml.add_noise(circuit, qml.NoiseModel(noise)), 0.4, atol=1e-7)
+
+
+def embed(x):
+    qml.AmplitudeEmbedding(x, range(3), pad_with=0.0)
+
+
+DATA = [[0.1, -0.5, 0.3, 0.2, 0.4], [0.6, 0, 0, 0, -0.8], [1.0, 0, 0, 0, 0]]
+
+
+@pytest.mark.parametrize("direction", [uneven(5) - 1, uneven(5) * np.exp(1j * np.arange(5))])
+@pytest.mark.parametrize("traced_length", [False, True])
+def test_amplitudes_with_zeros_in_a_loop(direction, traced_length):
+    @qnode(3)
+    def circuit(t, x, n):
+        ketjit.for_loop(0, n if traced_length else 1, 1)(lambda i: embed(x + t * direction))()
+        return qml.expval(MIXED + qml.X(2))
+
+    compiled = with_two_derivatives(circuit)
+    for x in map(np.array, DATA):
+        assert_derivatives(compiled(0.0, x, 1), lambda t, x=x: circuit(t, x, 1))
+
+
+def test_a_kernel_of_sparse_data():
+    @qnode(3)
+    def overlaps(x):
+        embed(uneven(7))
+        qml.adjoint(embed)(x)
+        return qml.probs()
+
+    kernel = qjit(grad(lambda x: overlaps(x)[0]))
+    exact = jax.grad(lambda x: (x @ uneven(7)[:5]) ** 2 / (x @ x) / (uneven(7) @ uneven(7)))
+    for x in map(np.array, DATA):
+        assert_same(kernel(x), exact(x))
+    others = qjit(grad(lambda x: overlaps(x)[1]))
+    x, direction = np.array(DATA[0]), uneven(5)
+    slope, _ = differences(lambda t: overlaps(x + t * direction)[1])
+    assert_same(others(x) @ direction, slope, 1e-8)
+    with pytest.raises(RuntimeError, match=r"test_formulas.py:\d+: StatePrep .* amplitude is zero"):
+        others(np.array(DATA[1]))
+
+
+def test_padding_has_a_gradient_with_shots():
+    def circuit(x):
+        qml.H(0)
+        embed(x)
+        return qml.expval(qml.Z(0) + qml.X(2))
+
+    x, direction = np.array(DATA[0]), uneven(5)
+    slope, _ = differences(lambda t: qnode()(circuit)(x + t * direction))
+    sampled = qjit(grad(qnode(shots=10**6)(circuit)), seed=1)
+    assert_same(sampled(x) @ direction, slope, 0.05)
+    with pytest.raises(RuntimeError, match="amplitude is zero"):
+        sampled(np.array(DATA[1]))
+
+
+def test_zeros_cannot_be_normalised():
+    with pytest.raises(RuntimeError, match="AmplitudeEmbedding cannot normalise"):
+        qjit(qnode()(lambda x: (embed(x), qml.probs())[1]))(np.zeros(5))
+
+
+def test_a_block_encoding_with_equal_singular_values():
+    direction = uneven(2, 2) * np.exp(1j * uneven(2, 2, seed=1)) / 4
+    for start in (0.5 * np.eye(2), np.zeros((2, 2))):
+        check(scrambled(lambda t, a=start: qml.BlockEncode(a + t * direction, [1, 0])), 0.0)
+
+
+def test_a_block_encoding_with_a_singular_value_of_one():
+    circuit = scrambled(lambda t: qml.BlockEncode(jnp.diag(jnp.array([0.3, 1 - t])), [1, 0]))
+    with pytest.raises(RuntimeError, match=r"test_formulas.py:\d+: BlockEncode has no derivative"):
+        qjit(grad(circuit))(0.0)
+    check(scrambled(lambda t: qml.BlockEncode(jnp.diag(jnp.array([0.3 + t, 1])), [1, 0])), 0.0)
+
+
+def test_a_block_encoding_whose_divisor_has_a_kink():
+    check(scrambled(lambda t: qml.BlockEncode((2 + t) * turn(t), [1, 0])), 0.0)
+    check(scrambled(lambda t: qml.BlockEncode(uneven(2, 2) + t * turn(0.3), [1, 0])), 0.0)
+    tied = scrambled(lambda t: qml.BlockEncode(2 * np.eye(2) + t * uneven(2, 2), [1, 0]))
+    left, right = (differences(tied, side=side)[0] for side in (-1, 1))
+    assert abs(left - right) > 0.01
+    with pytest.raises(RuntimeError, match=r"test_formulas.py:\d+: BlockEncode .* has a kink"):
+        qjit(grad(tied))(0.0)
+
+
+BASES = {
+    "PhaseShift": lambda x: qml.PhaseShift(x, 0),
+    "CRX": lambda x: qml.CRX(x, [1, 0]),
+    "PauliRot": lambda x: qml.PauliRot(x, "XY", [0, 1]),
+    "Controlled": lambda x: qml.ctrl(qml.U1(x, 0), 1, [0]),
+    "Adjoint": lambda x: qml.adjoint(qml.RY(x, 0)),
+    "Rot": lambda x: qml.Rot(x, 0.5 * x, -2 * x, 1),
+    "Evolution": lambda x: qml.evolve(qml.X(0) @ qml.X(1) + 0.3 * qml.Z(0), x),
+    "Pow": lambda x: qml.pow(qml.RZ(x, 0), 1.5),
+    "Prod": lambda x: qml.RX(x, 0) @ qml.IsingZZ(x, [0, 1]),
+}
+
+
+@pytest.mark.parametrize("name", BASES)
+def test_a_fractional_power_is_that_of_the_matrix(name):
+    check(scrambled(lambda x: qml.pow(BASES[name](x), 0.3)), 0.0, 0.6, 4.0, -7.1)
+
+
+def test_a_traced_exponent_of_a_traced_base():
+    check(scrambled(lambda x: qml.pow(qml.Rot(x, 1.0, x, 0), x)), 0.0, 2.5)
+    check(scrambled(lambda x: qml.pow(qml.PhaseShift(x, 0), x)), 0.0, 4.0)
+    check(scrambled(lambda x: qml.pow(qml.SWAP([0, 1]), x)), 0.0, 0.5)
+
+
+def test_a_root_keeps_its_shift_rule_and_has_no_derivative_on_its_cut():
+    circuit = scrambled(lambda x: qml.pow(qml.PhaseShift(x, 0), 0.5), name="reference.qubit")
+    exact = scrambled(lambda x: qml.pow(qml.PhaseShift(x, 0), 0.5))
+    slope = qjit(grad(circuit))
+    assert_same(slope(4.0), differences(lambda t: exact(4 + t))[0], 1e-8)
+    assert_same(qjit(circuit)(np.pi), exact(np.pi))
+    with pytest.raises(RuntimeError, match=r"test_formulas.py:\d+: the fractional power"):
+        slope(np.pi)
+
+
+@pytest.mark.parametrize("time", [0.0, 1e3, 1e7])
+def test_a_long_evolution_under_a_traced_hamiltonian(time):
+    @qnode(1)
+    def circuit(t, c):
+        qml.evolve(qml.X(0) + c * qml.Z(0), t)
+        return qml.expval(qml.Z(0))
+
+    def exact(t, c):
+        return 1 - 2 * jnp.sin(t * jnp.sqrt(1 + c**2)) ** 2 / (1 + c**2)
+
+    found, expected = (qjit(jax.value_and_grad(f, (0, 1)))(time, 0.7) for f in (circuit, exact))
+    np.testing.assert_allclose(jax.tree.leaves(found), jax.tree.leaves(expected), 1e-6, 1e-7)
+
+
+def fusable(t):
+    qml.QubitUnitary(turn(t) + 0j, 0)
+    qml.Rot(t, 2 * t, -t, 1), qml.Rot(0.0, t, t, 1)
+    qml.RX(t, 0), qml.RY(t, 0)
+    qml.QubitUnitary(qml.IsingXY.compute_matrix(t), [0, 1])
+
+
+OPTIMISATIONS = [
+    qml.transforms.merge_rotations,
+    qml.transforms.single_qubit_fusion,
+    qml.transforms.unitary_to_rot,
+    qml.compile,
+    partial(qml.compile, basis_set=["RZ", "RY", "CNOT", "GlobalPhase"]),
+    partial(qml.decompose, gate_set={"RZ", "RY", "RX", "CNOT", "GlobalPhase"}),
+]
+
+
+@pytest.mark.parametrize("transform", OPTIMISATIONS)
+def test_an_optimisation_keeps_the_derivatives(transform):
+    plain = scrambled(fusable)
+    compiled = with_two_derivatives(transform(plain))
+    for point in (0.0, 0.4):
+        assert_derivatives(compiled(point), lambda t, point=point: plain(point + t))
+
+
+@pytest.mark.parametrize("transform", OPTIMISATIONS[:3])
+def test_an_optimisation_that_noise_sees_is_right_or_named(transform):
+    def apply(t):
+        qml.QubitUnitary(qml.Rot.compute_matrix(t, 2 * t, -t), 0)
+        qml.CZ([0, 1]), qml.Rot(t, t, 0.0, 1), qml.Rot(t, 2 * t, t, 1)
+
+    noisy = qml.noise.insert(transform(scrambled(apply, name="default.mixed")), qml.BitFlip, 0.02)
+    slope = qjit(grad(noisy))
+    assert_same(slope(0.4), differences(lambda t: noisy(0.4 + t))[0], 1e-7)
+    with pytest.raises(RuntimeError, match=r"test_formulas.py:\d+: the formula of the transform"):
+        slope(0.0)
+
+
+@pytest.mark.parametrize("x", [1.3e-10, 0.0])
+@pytest.mark.parametrize("h", [None, 1e-7])
+def test_differences_notice_a_step_that_dwarfs_the_parameter(x, h):
+    circuit = qnode(1)(lambda s: (qml.RX(np.pi * 1e10 * s, 0), qml.expval(qml.Y(0)))[1])
+    with pytest.raises(RuntimeError, match="step that is too coarse"):
+        qjit(grad(circuit, method="fd", h=h))(x)
+
+
+def test_differences_notice_small_units_a_lost_step_and_a_logarithm():
+    with pytest.raises(RuntimeError, match="too coarse"):
+        qjit(grad(lambda s: 1e-24 * jnp.sin(1e10 * s), method="fd"))(1e-10)
+    with pytest.raises(RuntimeError, match="lost in rounding"):
+        qjit(grad(jnp.sin, method="fd", h=1e-7))(1e12)
+    entropy = qnode(1, "default.mixed")(lambda p: (qml.BitFlip(p, 0), qml.vn_entropy(0))[1])
+    with pytest.raises(RuntimeError, match="too coarse"):
+        qjit(grad(entropy, method="fd"))(0.0)
+    with pytest.raises((RuntimeError, CompileError), match="step"):
+        qjit(ketjit.hessian(lambda s: jnp.cos(1e8 * s), method="fd"))(0.3e-8)
+
+
+def test_differences_accept_flat_points_and_a_step_that_suits():
+    assert_same(qjit(grad(lambda x: x**3, method="fd"))(0.0), 0.0, 1e-9)
+    assert_same(qjit(grad(lambda x: jnp.cos(100 * x), method="fd"))(np.pi / 100), 0.0, 1e-6)
+    assert_same(qjit(grad(jnp.sin, method="fd", h=0.5))(0.0), np.sin(0.5) / 0.5)
+    found = qjit(grad(lambda s: jnp.sin(1e10 * s), method="fd", h=1e-13))
+    np.testing.assert_allclose(found(1e-10), 1e10 * np.cos(1), 1e-6)
+
+
+@pytest.mark.parametrize("method", ["finite-diff", "parameter-shift"])
+def test_a_shift_is_not_lost_beside_a_large_angle(method):
+    circuit = qnode(1, diff_method=method)(lambda x: (qml.RX(x, 0), qml.expval(qml.Z(0)))[1])
+    assert_same(qjit(grad(circuit))(1e17), -np.sin(1e17), 1e-7)
