@@ -16,6 +16,7 @@ lint: $(VENV)/.ketjit $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	PYTHONPATH=frontend:mlir:runtime $(BIN)/lint-imports --no-cache
 	git ls-files '*.cpp' '*.hpp' '*.c' '*.h' | xargs $(BIN)/clang-format --dry-run --Werror
 
 format: $(VENV)/.lint

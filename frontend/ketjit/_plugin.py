@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import ketjit
-from ketjit._tracing.queue import handles_pennylane_calls
+from ketjit._capture.queue import handles_pennylane_calls
 
 context = SimpleNamespace(is_tracing=handles_pennylane_calls)
 ops = ketjit

@@ -7,7 +7,7 @@ from typing import Any
 
 import pennylane as qml
 
-from ketjit._options import as_pass
+from ketjit._api.options import as_pass
 from ketjit_mlir.dialects.quantum import Gate
 from ketjit_mlir.passes.base import Constants, GatePass
 

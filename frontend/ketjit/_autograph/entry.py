@@ -11,8 +11,8 @@ import jax
 
 from ketjit._autograph import conversion, session
 from ketjit._autograph.running.heap import Heap
-from ketjit._errors import CompileError
-from ketjit._wrappers import Function, require_callable, wraps
+from ketjit._base.errors import CompileError
+from ketjit._base.wrappers import Function, require_callable, wraps
 
 
 def convert(fn: Function, include: Iterable[str] = ()) -> Function:

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ketjit import _context
-from ketjit._errors import CompileError, located
+from ketjit._base import tracing_state
+from ketjit._base.errors import CompileError, located
 
 _FRAMEWORKS = frozenset({"jax", "jaxlib", "ketjit", "ketjit_mlir", "numpy", "pennylane"})
 
@@ -65,7 +65,7 @@ def inside(block: Block) -> contextlib.AbstractContextManager[None]:
 
 
 def active() -> bool:
-    return _context.is_tracing() and not current.disabled
+    return tracing_state.is_tracing() and not current.disabled
 
 
 def can_unroll() -> bool:

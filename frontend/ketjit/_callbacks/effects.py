@@ -12,10 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_batching import custom_vmap
 
+from ketjit._base.errors import located
+from ketjit._base.jaxpr_tools import is_traced
+from ketjit._base.wrappers import Function, require_callable, wraps
 from ketjit._callbacks.host import host_call, separate
-from ketjit._errors import located
-from ketjit._jaxprs import is_traced
-from ketjit._wrappers import Function, require_callable, wraps
 
 
 def callback(fn: Function) -> Function:

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 import ketjit_runtime
-from ketjit._wrappers import Function
+from ketjit._base.wrappers import Function
 
 
 def is_array(leaf: Any) -> bool:

@@ -12,9 +12,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ketjit._base.errors import DifferentiableCompileError, located, user_site
+from ketjit._base.wrappers import Function, require_callable, wraps
 from ketjit._callbacks.host import host_call, is_array, separate
-from ketjit._errors import DifferentiableCompileError, located, user_site
-from ketjit._wrappers import Function, require_callable, wraps
 
 
 def pure_callback(fn: Function | None = None, result_type: Any = None) -> Function:

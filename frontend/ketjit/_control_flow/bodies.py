@@ -11,12 +11,12 @@ import jax
 import jax.numpy as jnp
 import pennylane as qml
 
-from ketjit import _jaxprs
-from ketjit._errors import CompileError, located
+from ketjit._base import jaxpr_tools
+from ketjit._base.errors import CompileError, located
+from ketjit._capture.builder import Builder, Facts, Marker
+from ketjit._capture.queue import Queue, current_target, outside_a_qnode, pennylane_is_queuing
+from ketjit._operators.operators import add_operators
 from ketjit._staging.nodes import Node, Program
-from ketjit._tracing.builder import Builder, Facts, Marker
-from ketjit._tracing.operators import add_operators
-from ketjit._tracing.queue import Queue, current_target, outside_a_qnode, pennylane_is_queuing
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Body:
 
     def __call__(self, *args: Any) -> list[Any]:
         """Runs a body that holds no gates."""
-        return _jaxprs.call(self.program.jaxpr, *self.consts, *args)
+        return jaxpr_tools.call(self.program.jaxpr, *self.consts, *args)
 
     def cast(self, dtypes: Sequence[Any]) -> Body:
         """The same body with results of these types."""
@@ -43,9 +43,9 @@ class Body:
 
         def converted(*args: Any) -> list[Any]:
             # Unlike JAX's transforms, evaluating binds every node again, in the same order.
-            return list(map(strong, _jaxprs.call(jaxpr, *args), dtypes))
+            return list(map(strong, jaxpr_tools.call(jaxpr, *args), dtypes))
 
-        jaxpr, more = _jaxprs.trace(converted, [var.aval for var in jaxpr.invars])
+        jaxpr, more = jaxpr_tools.trace(converted, [var.aval for var in jaxpr.invars])
         program = Program(jaxpr, self.program.steps)
         return Body(program, [*more, *self.consts], self.operators, self.facts, self.tree)
 
@@ -111,7 +111,7 @@ def trace_body(name: str, fn: Callable[..., Any], avals: Sequence[Any]) -> Body:
         found.extend((steps, [entry.op for entry in entries], facts, tree))
         return leaves
 
-    jaxpr, consts = _jaxprs.trace(flat, avals)
+    jaxpr, consts = jaxpr_tools.trace(flat, avals)
     steps, *rest = found
     return Body(Program(jaxpr, steps), consts, *rest)
 

@@ -11,16 +11,21 @@ import jax
 import jax.numpy as jnp
 import pennylane as qml
 
-from ketjit import _jax, _jaxprs, _loops
+from ketjit._base import jaxpr_tools
+from ketjit._base.errors import CompileError, located
+from ketjit._base.jaxpr_tools import is_inexact, is_traced
+from ketjit._base.wrappers import Function, require_callable
+from ketjit._capture.builder import Builder
+from ketjit._capture.queue import Queue
+from ketjit._compat import jax_internals
 from ketjit._control_flow.bodies import Body, queue_step, trace_body
 from ketjit._control_flow.inlining import inline
 from ketjit._control_flow.loops import predicate
 from ketjit._control_flow.measure import as_bit
-from ketjit._errors import CompileError, located
-from ketjit._jaxprs import is_inexact, is_traced
-from ketjit._placement.varying import call_per_shard
+from ketjit._operators import operators
+from ketjit._primitives import unbounded_loops
+from ketjit._primitives.varying import call_per_shard
 from ketjit._staging.nodes import Branch
-from ketjit._wrappers import Function, require_callable
 
 
 class Cond:
@@ -116,7 +121,9 @@ def _choose(
     if not open_branches:
         return last(*args, **kwargs) if last else None
 
-    if _jax.varying_is_checked() and _jax.varying_axes(holds for holds, _ in open_branches):
+    if jax_internals.varying_is_checked() and jax_internals.varying_axes(
+        holds for holds, _ in open_branches
+    ):
         # Shards that take different branches cannot meet inside them.
         return call_per_shard(lambda: _choose(name, open_branches, last, args, kwargs))
 
@@ -148,16 +155,20 @@ def _classical_switch(number: Any, bodies: Sequence[Body]) -> Sequence[Any]:
     ]
 
     def run() -> Sequence[Any]:
-        return jax.lax.switch(number, [lambda b=b: [*map(_jax.vary, b(), axes)] for b in bodies])
+        return jax.lax.switch(
+            number, [lambda b=b: [*map(jax_internals.vary, b(), axes)] for b in bodies]
+        )
 
     jaxprs = [body.program.jaxpr for body in bodies]
-    if all(_jaxprs.silence(jaxpr).effects == jaxpr.effects for jaxpr in jaxprs):
+    if all(jaxpr_tools.silence(jaxpr).effects == jaxpr.effects for jaxpr in jaxprs):
         return run()
     # `vmap` of a switch runs every branch, with its prints and checks. Our loop of unknown length
     # takes the elements of a batch one by one, so a loop of one step runs only the chosen branch.
     blanks = [jnp.zeros(aval.shape, aval.dtype) for aval in bodies[0].avals]
-    start = [jnp.asarray(True), *map(_jax.vary, blanks, axes)]
-    return _loops.repeat(lambda first, *_: first, lambda *_: [False, *run()], start, None)[1:]
+    start = [jnp.asarray(True), *map(jax_internals.vary, blanks, axes)]
+    return unbounded_loops.repeat(lambda first, *_: first, lambda *_: [False, *run()], start, None)[
+        1:
+    ]
 
 
 def _on_measurement_values(branches: Any, last: Function | None, args: Any, kwargs: Any) -> None:
@@ -188,3 +199,15 @@ def _check_results(name: str, bodies: Sequence[Body], complete: bool) -> None:
         else:
             continue
         raise CompileError(located(f"{name} {problem}"))
+
+
+@operators.add_other.register(qml.ops.Conditional)
+def _conditional(op: qml.ops.Conditional, builder: Builder, mods: operators.Modifiers) -> None:
+    """PennyLane's own form of a branch, as a transform or a decomposition leaves it."""
+
+    def apply() -> None:
+        qml.apply(op.base)
+
+    with Queue(builder.target) as queue:
+        cond(operators.value_of(op.meas_val, builder))(apply)()
+    operators.add_all([entry.op for entry in queue.operators()], builder, mods)

@@ -12,9 +12,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from ketjit import _jaxprs
+from ketjit._base import jaxpr_tools
 from ketjit._control_flow.bodies import Body, queue_marker
-from ketjit._control_flow.rows import take_rows
+from ketjit._control_flow.walked_arrays import take_rows
 from ketjit._staging.evaluator import Evaluator
 from ketjit._staging.nodes import Stretch
 from ketjit._staging.packing import pack
@@ -38,7 +38,7 @@ def hoist(body: Body, carry: Sequence[Any], trips: int) -> Sequence[Any] | None:
         tables.append(table)
         return [*map(evaluator.value, program.jaxpr.outvars), *banks]
 
-    jaxpr, consts = _jaxprs.trace(
+    jaxpr, consts = jaxpr_tools.trace(
         iteration, [var.aval for var in program.jaxpr.invars[len(body_consts) :]]
     )
     count = len(carry)
@@ -46,11 +46,11 @@ def hoist(body: Body, carry: Sequence[Any], trips: int) -> Sequence[Any] | None:
         return None
 
     def step(values: Sequence[Any], row: Sequence[Any]) -> Any:
-        outputs = _jaxprs.call(jaxpr, *consts, *values, *row)
+        outputs = jaxpr_tools.call(jaxpr, *consts, *values, *row)
         return outputs[:count], outputs[count:]
 
     largest = max((var.aval.size for eqn in jaxpr.eqns for var in eqn.outvars), default=0)
-    independent = count == 1 and all(map(_jaxprs.is_vectorisable, jaxpr.eqns))
+    independent = count == 1 and all(map(jaxpr_tools.is_vectorisable, jaxpr.eqns))
     if independent and len(jaxpr.outvars) == count:
         banks = []
     elif independent and trips * largest <= 4 * _MOST_ELEMENTS:

@@ -12,13 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend import core
 
-from ketjit import _jaxprs
+from ketjit._base import jaxpr_tools
+from ketjit._capture.builder import Builder
 from ketjit._control_flow.bodies import Body, queue_marker
-from ketjit._guards import guard_p
+from ketjit._primitives.guards import guard_p
 from ketjit._staging.evaluator import Evaluator
 from ketjit._staging.nodes import Stretch, node_p
 from ketjit._staging.shapes import only_moves
-from ketjit._tracing.builder import Builder
 
 # The classical code of every branch runs, so it must be cheap.
 _LARGEST_VALUE = 256
@@ -57,10 +57,10 @@ def _is_plain(body: Body) -> bool:
 def _is_cheap(eqn: core.JaxprEqn) -> bool:
     if eqn.primitive is node_p or only_moves(eqn):
         return True
-    if any(inner.primitive is guard_p for inner in _jaxprs.equations_within(eqn)):
+    if any(inner.primitive is guard_p for inner in jaxpr_tools.equations_within(eqn)):
         return False  # It would raise for a branch that is not taken.
     sizes = [var.aval.size for var in (*eqn.outvars, *([] if _is_linear(eqn) else eqn.invars))]
-    return _jaxprs.is_vectorisable(eqn) and max(sizes, default=0) <= _LARGEST_VALUE
+    return jaxpr_tools.is_vectorisable(eqn) and max(sizes, default=0) <= _LARGEST_VALUE
 
 
 def _is_linear(eqn: core.JaxprEqn) -> bool:
@@ -76,7 +76,9 @@ def _inputs(body: Body, taken: Any) -> list[Any]:
     fenced: set[core.Var] = set()  # Computed from values that have passed a fence.
 
     def is_open(atom: Any) -> bool:
-        return isinstance(atom, core.Var) and _jaxprs.is_inexact(atom.aval) and atom not in fenced
+        return (
+            isinstance(atom, core.Var) and jaxpr_tools.is_inexact(atom.aval) and atom not in fenced
+        )
 
     def fence(atom: Any) -> Any:
         return jnp.where(taken, evaluator.value(atom), jnp.ones((), atom.aval.dtype))
@@ -87,8 +89,8 @@ def _inputs(body: Body, taken: Any) -> list[Any]:
         after_fence = any(isinstance(atom, core.Var) and atom in fenced for atom in eqn.invars)
         fences = after_fence or not _is_linear(eqn)
         args = [fence(x) if fences and is_open(x) else evaluator.value(x) for x in eqn.invars]
-        evaluator.values.update(zip(eqn.outvars, _jaxprs.bind(eqn, args)))
-        fenced.update(var for var in eqn.outvars if fences and _jaxprs.is_inexact(var.aval))
+        evaluator.values.update(zip(eqn.outvars, jaxpr_tools.bind(eqn, args)))
+        fenced.update(var for var in eqn.outvars if fences and jaxpr_tools.is_inexact(var.aval))
     (stretch,) = body.program.steps
     atoms = body.program.equation(stretch).invars
     return [

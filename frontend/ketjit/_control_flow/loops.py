@@ -10,9 +10,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ketjit import _jax, _jaxprs, _loops
+from ketjit._base import jaxpr_tools
+from ketjit._base.errors import CompileError, located
+from ketjit._base.jaxpr_tools import is_traced
+from ketjit._base.tracing_state import is_tracing
+from ketjit._base.wrappers import Function, require_callable, wraps
 from ketjit._callbacks import debug_assert
-from ketjit._context import is_tracing
+from ketjit._compat import jax_internals
 from ketjit._control_flow.bodies import (
     Body,
     flatten,
@@ -25,11 +29,9 @@ from ketjit._control_flow.bodies import (
 from ketjit._control_flow.hoisting import hoist
 from ketjit._control_flow.measure import as_bit
 from ketjit._control_flow.progress import new_bar, with_progress
-from ketjit._errors import CompileError, located
-from ketjit._jaxprs import is_traced
-from ketjit._placement.varying import call_per_shard, differs_between_shards
+from ketjit._primitives import unbounded_loops
+from ketjit._primitives.varying import call_per_shard, differs_between_shards
 from ketjit._staging.nodes import Loop
-from ketjit._wrappers import Function, require_callable, wraps
 
 
 def for_loop(
@@ -98,7 +100,7 @@ def _refuse_resizing(allowed: bool) -> None:
 
 
 def _bound(value: Any) -> Any:
-    if is_traced(value) and not value.shape and not _jaxprs.is_inexact(value):
+    if is_traced(value) and not value.shape and not jaxpr_tools.is_inexact(value):
         return value.astype(int)
     try:
         return operator.index(value)
@@ -173,9 +175,9 @@ def _compile(
         body = trace_body(name, step, [jax.typeof(x) for x in leaves])
         _check_carry(name, tree, leaves, body)
         dtypes = [jnp.result_type(x, aval) for x, aval in zip(leaves, body.avals)]
-        before = [(x.dtype, _jax.varying_axes([x])) for x in leaves]
-        leaves = list(map(_jax.vary_like, map(strong, leaves, dtypes), body.avals))
-        if before == [(x.dtype, _jax.varying_axes([x])) for x in leaves]:
+        before = [(x.dtype, jax_internals.varying_axes([x])) for x in leaves]
+        leaves = list(map(jax_internals.vary_like, map(strong, leaves, dtypes), body.avals))
+        if before == [(x.dtype, jax_internals.varying_axes([x])) for x in leaves]:
             break
     body = body.cast(dtypes)
 
@@ -191,7 +193,7 @@ def _compile(
     if tested.operators:
         raise CompileError(located(f"the condition of {name} cannot apply gates or measure."))
     if not body.operators:
-        return unflatten(_loops.repeat(lambda *c: tested(*c)[0], body, leaves, trips))
+        return unflatten(unbounded_loops.repeat(lambda *c: tested(*c)[0], body, leaves, trips))
     node = Loop(tested.program.jaxpr, body.program, trips)
     outputs = node.bind([*tested.consts, *body.consts, *leaves], body.avals)
     queue_step(name, node, [body])

@@ -8,23 +8,23 @@ from typing import Any
 
 import pennylane as qml
 
-from ketjit import _jax, _pennylane
-from ketjit._context import is_tracing
-from ketjit._errors import CompileError, located
-from ketjit._tracing.builder import Marker
-from ketjit._tracing.hashing import checked_hash
-from ketjit._tracing.operators import new_outcome
-from ketjit._tracing.queue import current_target, pennylane_is_queuing, recording_is_stopped
+from ketjit._base.errors import CompileError, located
+from ketjit._base.tracing_state import is_tracing
+from ketjit._capture.builder import Marker
+from ketjit._capture.hashing import checked_hash
+from ketjit._capture.queue import current_target, pennylane_is_queuing, recording_is_stopped
+from ketjit._compat import jax_internals, pennylane_internals
+from ketjit._operators.operators import new_outcome
 
 
-class _Bit(_jax.Tracer):
+class _Bit(jax_internals.Tracer):
     """A traced bool that counts as 0 or 1 in arithmetic, as PennyLane's measurement values do.
 
     For JAX's bools `a + b` is `a | b`, and for its integers `~a` is never false.
     """
 
     __slots__ = ()
-    __module__ = _jax.Tracer.__module__  # PennyLane tells an array's library by this.
+    __module__ = jax_internals.Tracer.__module__  # PennyLane tells an array's library by this.
     __hash__ = checked_hash
 
 
@@ -33,7 +33,7 @@ def _arithmetic(name: str) -> Callable[..., Any]:
 
 
 def _logic(name: str) -> Callable[..., Any]:
-    return lambda self, *others: as_bit(getattr(_jax.Tracer, name)(self, *others))
+    return lambda self, *others: as_bit(getattr(jax_internals.Tracer, name)(self, *others))
 
 
 for _name in "add radd sub rsub mul rmul neg pow rpow mod floordiv lshift rshift".split():
@@ -44,8 +44,8 @@ for _name in "invert and rand or ror xor rxor eq ne lt le gt ge".split():
 
 def as_bit(value: Any) -> Any:
     """Gives a traced bool inside a QNode the arithmetic of a measured bit."""
-    plain = type(value) is _jax.Tracer and value.dtype == bool and not value.shape
-    return _jax.retype(value, _Bit) if plain and current_target() else value
+    plain = type(value) is jax_internals.Tracer and value.dtype == bool and not value.shape
+    return jax_internals.retype(value, _Bit) if plain and current_target() else value
 
 
 def measure(wires: Any, reset: bool = False, postselect: int | None = None) -> Any:
@@ -54,7 +54,7 @@ def measure(wires: Any, reset: bool = False, postselect: int | None = None) -> A
     With `reset` the wire is left in |0>. With `postselect` only runs with that outcome count.
     """
     if not is_tracing() or pennylane_is_queuing() or recording_is_stopped():
-        return _pennylane.plain_measure(wires, reset=reset, postselect=postselect)
+        return pennylane_internals.plain_measure(wires, reset=reset, postselect=postselect)
     if current_target() is None:
         raise CompileError(
             located("measure is outside a QNode, where there is nothing to measure.")

@@ -9,14 +9,14 @@ import jax
 import numpy as np
 import pennylane as qml
 
-from ketjit import _pennylane
+from ketjit._base.errors import located, user_site
+from ketjit._base.jaxpr_tools import is_traced
+from ketjit._base.wrappers import Function, wraps
+from ketjit._capture.builder import Marker
+from ketjit._capture.queue import Entry, Queue, current_target, pennylane_calls_stay_plain
+from ketjit._compat import pennylane_internals
 from ketjit._control_flow.bodies import is_operator
-from ketjit._errors import located, user_site
-from ketjit._jaxprs import is_traced
-from ketjit._tracing.builder import Marker
-from ketjit._tracing.operators import Group
-from ketjit._tracing.queue import Entry, Queue, current_target, pennylane_calls_stay_plain
-from ketjit._wrappers import Function, wraps
+from ketjit._operators.operators import Group
 
 
 def adjoint(f: Any, lazy: bool = True) -> Any:
@@ -29,7 +29,7 @@ def adjoint(f: Any, lazy: bool = True) -> Any:
         with pennylane_calls_stay_plain():
             if _has_markers(entries):
                 return [qml.ops.Adjoint(Group(entries))]
-            return [_pennylane.plain_adjoint(op, lazy) for op, _ in reversed(entries)]
+            return [pennylane_internals.plain_adjoint(op, lazy) for op, _ in reversed(entries)]
 
     return _modify("adjoint", f, invert)
 
@@ -63,7 +63,7 @@ def ctrl(
         bits = list(map(bool, values))
         with pennylane_calls_stay_plain():
             return [
-                _pennylane.plain_ctrl(op, controls, bits, work_wires, work_wire_type)
+                pennylane_internals.plain_ctrl(op, controls, bits, work_wires, work_wire_type)
                 for op, _ in entries
             ]
 

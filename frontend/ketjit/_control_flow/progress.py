@@ -15,8 +15,8 @@ import jax.numpy as jnp
 import numpy as np
 
 import ketjit_runtime
+from ketjit._base.jaxpr_tools import is_traced
 from ketjit._callbacks.host import host_call
-from ketjit._jaxprs import is_traced
 
 _MOST_CHUNKS = 512
 _MILLISECONDS_BETWEEN_REPORTS = 500

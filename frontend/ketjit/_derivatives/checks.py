@@ -8,22 +8,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ketjit._base.jaxpr_tools import is_inexact, is_traced
 from ketjit._callbacks import debug_assert
 from ketjit._derivatives import sparse
 from ketjit._derivatives.flat import (
     Arrays,
-    Call,
+    FlatCall,
     FlatFunction,
+    FlatResult,
     Leaves,
     NotDifferentiableError,
-    Outcome,
     at,
     is_complex,
 )
-from ketjit._jaxprs import is_inexact, is_traced
 
 
-def require_inexact(call: Call, outputs: Arrays, outcome: Outcome) -> None:
+def require_inexact(call: FlatCall, outputs: Arrays, outcome: FlatResult) -> None:
     for index, array in enumerate(outputs):
         if not is_inexact(array):
             raise NotDifferentiableError(
@@ -33,10 +33,10 @@ def require_inexact(call: Call, outputs: Arrays, outcome: Outcome) -> None:
             )
 
 
-def with_jacobian(call: Call, order: int = 1) -> FlatFunction:
+def with_jacobian(call: FlatCall, order: int = 1) -> FlatFunction:
     """The call, refusing results whose derivative of this order is not an array of numbers."""
 
-    def checked(inputs: Arrays) -> tuple[Arrays, Outcome]:
+    def checked(inputs: Arrays) -> tuple[Arrays, FlatResult]:
         outputs, outcome = call(inputs)
         require_inexact(call, outputs, outcome)
         complex_inputs = [index for index, array in enumerate(inputs) if is_complex(array)]
@@ -54,10 +54,10 @@ def with_jacobian(call: Call, order: int = 1) -> FlatFunction:
     return checked
 
 
-def with_gradient(call: Call) -> FlatFunction:
+def with_gradient(call: FlatCall) -> FlatFunction:
     """The call, refusing any result but one real number."""
 
-    def checked(inputs: Arrays) -> tuple[Arrays, Outcome]:
+    def checked(inputs: Arrays) -> tuple[Arrays, FlatResult]:
         outputs, outcome = call(inputs)
         if len(outputs) != 1:
             problem = f"{len(outputs)} values. Use jacobian, or has_aux=True"
@@ -76,7 +76,7 @@ def with_gradient(call: Call) -> FlatFunction:
     return checked
 
 
-def tangents(call: Call, given: Any) -> Arrays:
+def tangents(call: FlatCall, given: Any) -> Arrays:
     """The user's tangents, as one array for each input."""
     if not isinstance(given, list | tuple):
         raise TypeError(

@@ -10,15 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend import core
 
-from ketjit import _guards
-from ketjit._context import usual_jax
+from ketjit._base.errors import DifferentiableCompileError, located
+from ketjit._base.jaxpr_tools import equations, is_inexact
+from ketjit._base.tracing_state import usual_jax
+from ketjit._base.wrappers import Function
 from ketjit._derivatives.coordinates import Coordinates
 from ketjit._derivatives.flat import Arrays, FlatFunction
-from ketjit._errors import DifferentiableCompileError, located
-from ketjit._jaxprs import equations, is_inexact
-from ketjit._keys import draw_p
-from ketjit._primitive import opaque_p
-from ketjit._wrappers import Function
+from ketjit._primitives import guards
+from ketjit._primitives.opaque import opaque_p
+from ketjit._primitives.random_keys import draw_p
 
 # A step is refused if rounding alone would spoil more than this share of a derivative near 1.
 _WORST_ROUNDING = 1e-2
@@ -116,7 +116,7 @@ class Differences:
         # Divide by the step that is really taken.
         taken = jax.lax.optimization_barrier(size + step) - size
         message = "method='fd' has a step that is lost in rounding beside a parameter. Leave h out."
-        return _guards.refuse(taken, taken == 0, located(message))
+        return guards.refuse(taken, taken == 0, located(message))
 
     def _slopes(
         self, traced: _Traced, fn: Function, point: Any, direction: Any, step: Any, size: Any
@@ -142,7 +142,7 @@ class Differences:
         for k, values in enumerate(map(jax.lax.stop_gradient, found)):
             if is_inexact(values) and values.size:
                 fault = self._is_too_coarse(values, step, trial, size, traced.rounding())
-                slopes[k] = _guards.refuse(slopes[k], fault, message)
+                slopes[k] = guards.refuse(slopes[k], fault, message)
         return slopes
 
     @usual_jax()

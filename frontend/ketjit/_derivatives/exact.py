@@ -8,10 +8,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from ketjit._base.jaxpr_tools import equations
+from ketjit._base.wrappers import Function
 from ketjit._derivatives.coordinates import Coordinates
 from ketjit._derivatives.flat import Arrays, FlatFunction
-from ketjit._jaxprs import equations
-from ketjit._wrappers import Function
 
 
 @dataclass(frozen=True)

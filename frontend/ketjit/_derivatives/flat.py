@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import PyTreeDef
 
-from ketjit import _context
+from ketjit._base import tracing_state
+from ketjit._base.errors import DifferentiableCompileError, located
+from ketjit._base.jaxpr_tools import is_inexact
+from ketjit._base.wrappers import Function
 from ketjit._derivatives import argnums as _argnums
 from ketjit._derivatives import sparse
-from ketjit._errors import DifferentiableCompileError, located
-from ketjit._jaxprs import is_inexact
-from ketjit._wrappers import Function
 
 Arrays = list[jax.Array]
 # The second result passes through a derivative untouched.
@@ -86,7 +86,7 @@ def at(subject: str, path: Sequence[Any]) -> str:
 
 @jax.tree_util.register_pytree_node_class
 @dataclass(frozen=True)
-class Outcome:
+class FlatResult:
     """What a call returned. As a pytree it can leave a JAX transform as an auxiliary result."""
 
     result: Any
@@ -103,14 +103,14 @@ class Outcome:
         return [leaf for leaf in leaves if isinstance(leaf, jax.Array)], (tree, static)
 
     @classmethod
-    def tree_unflatten(cls, layout: Any, arrays: Sequence[Any]) -> Outcome:
+    def tree_unflatten(cls, layout: Any, arrays: Sequence[Any]) -> FlatResult:
         tree, static = layout
         rest = iter(arrays)
         leaves = (static[i] if i in static else next(rest) for i in range(tree.num_leaves))
         return cls(*tree.unflatten(leaves))
 
 
-class Call:
+class FlatCall:
     """A function with all its arguments. Calling it replaces the differentiated leaves."""
 
     def __init__(
@@ -141,17 +141,17 @@ class Call:
             return at(f"argument {self.positions[0]}", path)
         return at(f"argument {self.positions[path[0].idx]}", path[1:])
 
-    def __call__(self, inputs: Arrays) -> tuple[Arrays, Outcome]:
+    def __call__(self, inputs: Arrays) -> tuple[Arrays, FlatResult]:
         args = list(self._args)
         selected = self.selection.flatten_up_to(self.arguments.rebuild(inputs))
         for position, argument in zip(self.positions, selected):
             args[position] = argument
-        with _context.tracing():
+        with tracing_state.tracing():
             returned = self._fn(*args, **self._kwargs)
         if self._has_aux and not (isinstance(returned, tuple | list) and len(returned) == 2):
             raise TypeError(
                 f"{self.transform}: with has_aux=True the function must return a pair "
                 f"(result, aux), but it returned {jax.tree.structure(returned)}."
             )
-        outcome = Outcome(*returned) if self._has_aux else Outcome(returned, None)
+        outcome = FlatResult(*returned) if self._has_aux else FlatResult(returned, None)
         return outcome.results.arrays(self.transform), outcome

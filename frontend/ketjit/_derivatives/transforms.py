@@ -8,13 +8,13 @@ import numbers
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ketjit._base.wrappers import Function, require_callable, wraps
 from ketjit._derivatives import checks, sparse
 from ketjit._derivatives.argnums import Argnums, normalise
 from ketjit._derivatives.differences import Differences
 from ketjit._derivatives.exact import Exact
-from ketjit._derivatives.flat import Arrays, Call, Outcome
+from ketjit._derivatives.flat import Arrays, FlatCall, FlatResult
 from ketjit._derivatives.structure import nest
-from ketjit._wrappers import Function, require_callable, wraps
 
 Method = Exact | Differences
 
@@ -39,7 +39,7 @@ def grad(
         has_aux: whether `fn` returns `(result, aux)`. The function then gives `(gradient, aux)`.
     """
 
-    def derive(rule: Method, call: Call) -> Any:
+    def derive(rule: Method, call: FlatCall) -> Any:
         gradient, outcome = _gradient(rule, call)
         return (gradient, outcome.aux) if has_aux else gradient
 
@@ -56,7 +56,7 @@ def value_and_grad(
 ) -> Function:
     """Like `grad`, but gives `(value, gradient)`, or `((value, aux), gradient)` with `has_aux`."""
 
-    def derive(rule: Method, call: Call) -> Any:
+    def derive(rule: Method, call: FlatCall) -> Any:
         gradient, outcome = _gradient(rule, call)
         value = _value(call, outcome)
         return ((value, outcome.aux) if has_aux else value), gradient
@@ -78,7 +78,7 @@ def jacobian(
     the shape `result.shape + argument.shape`.
     """
 
-    def derive(rule: Method, call: Call) -> Any:
+    def derive(rule: Method, call: FlatCall) -> Any:
         blocks, outcome = rule.jacobian(checks.with_jacobian(call), call.inputs)
         derivative = _structured(outcome.results.tree, call, blocks)
         return (derivative, outcome.aux) if has_aux else derivative
@@ -96,7 +96,7 @@ def hessian(
 ) -> Function:
     """Like `jacobian`, for second derivatives: the argument's tree and shape appear twice."""
 
-    def derive(rule: Method, call: Call) -> Any:
+    def derive(rule: Method, call: FlatCall) -> Any:
         blocks, outcome = rule.hessian(checks.with_jacobian(call, order=2), call.inputs)
         derivative = _structured(outcome.results.tree.compose(call.arguments.tree), call, blocks)
         return (derivative, outcome.aux) if has_aux else derivative
@@ -139,24 +139,24 @@ def vjp(
     """
     rule, call = _method("vjp", method, h), _call("vjp", f, params, argnums)
 
-    def fitted(outputs: Arrays, outcome: Outcome) -> Arrays:
+    def fitted(outputs: Arrays, outcome: FlatResult) -> Arrays:
         return checks.cotangents(outcome.results, outputs, cotangents)
 
     pulled, outcome = rule.vjp(call, call.inputs, fitted)
     return _value(call, outcome), call.arguments.rebuild(pulled)
 
 
-def _gradient(rule: Method, call: Call) -> tuple[Any, Outcome]:
+def _gradient(rule: Method, call: FlatCall) -> tuple[Any, FlatResult]:
     blocks, outcome = rule.gradient(checks.with_gradient(call), call.inputs)
     return _structured(outcome.results.tree, call, blocks), outcome
 
 
-def _structured(outer: Any, call: Call, blocks: Arrays) -> Any:
+def _structured(outer: Any, call: FlatCall, blocks: Arrays) -> Any:
     leaves = call.arguments.leaves * outer.num_leaves
     return nest(outer, call.arguments.tree, map(sparse.with_values, leaves, blocks))
 
 
-def _value(call: Call, outcome: Outcome) -> Any:
+def _value(call: FlatCall, outcome: FlatResult) -> Any:
     results = outcome.results
     return results.rebuild(results.arrays(call.transform))
 
@@ -177,19 +177,19 @@ def _method(name: str, method: str | None, h: float | None) -> Method:
     )
 
 
-def _call(name: str, fn: Function, params: Sequence[Any], argnums: Argnums) -> Call:
+def _call(name: str, fn: Function, params: Sequence[Any], argnums: Argnums) -> FlatCall:
     require_callable(name, fn)
     if not isinstance(params, list | tuple):
         raise TypeError(
             f"{name}: params must be a list or a tuple with one entry for each argument, "
             f"but got {type(params).__name__}."
         )
-    return Call(name, fn, params, {}, normalise(name, argnums))
+    return FlatCall(name, fn, params, {}, normalise(name, argnums))
 
 
 def _transform(
     name: str,
-    derive: Callable[[Method, Call], Any],
+    derive: Callable[[Method, FlatCall], Any],
     fn: Function | None,
     method: str | None,
     h: float | None,
@@ -205,6 +205,6 @@ def _transform(
 
     @wraps(fn)
     def derivative(*args: Any, **kwargs: Any) -> Any:
-        return derive(rule, Call(name, fn, args, kwargs, selection, has_aux))
+        return derive(rule, FlatCall(name, fn, args, kwargs, selection, has_aux))
 
     return derivative

@@ -9,12 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ketjit._base.wrappers import Function, require_callable
 from ketjit._derivatives import checks, sparse
 from ketjit._derivatives.argnums import Argnums, normalise
 from ketjit._derivatives.differences import Differences
 from ketjit._derivatives.exact import Exact
-from ketjit._derivatives.flat import Arrays, Call, is_complex
-from ketjit._wrappers import Function, require_callable
+from ketjit._derivatives.flat import Arrays, FlatCall, is_complex
 
 
 def check_grads(
@@ -46,7 +46,7 @@ def check_grads(
         )
     if argnums is None:
         argnums = [position for position, argument in enumerate(args) if _is_inexact(argument)]
-    call = Call("check_grads", fn, args, {}, normalise("check_grads", argnums))
+    call = FlatCall("check_grads", fn, args, {}, normalise("check_grads", argnums))
     if not call.inputs:
         raise ValueError("check_grads: no argument holds only floats, so nothing can be checked.")
 

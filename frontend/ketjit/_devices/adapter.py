@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
+from ketjit._capture.queue import plain_pennylane
 from ketjit._devices.native import NativeDevice
 from ketjit._devices.operators import WholeOperator, to_operator, to_operators
-from ketjit._tracing.queue import plain_pennylane
 from ketjit_mlir.gates import PAULI_LETTERS
 from ketjit_runtime.circuits import Circuit, Kind, Readout
 from ketjit_runtime.devices import Registration

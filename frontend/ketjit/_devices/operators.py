@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from ketjit import _pennylane
-from ketjit._tracing import copies
+from ketjit._capture import copies
+from ketjit._compat import pennylane_internals
 from ketjit_mlir.gates import (
     DEVICE_NUMBER,
     DEVICE_OPERATOR,
@@ -70,9 +70,9 @@ def to_operator(gate: Gate, labels: Sequence[Hashable]) -> Any:
 
 def _modified(op: Any, gate: Gate, labels: Sequence[Hashable]) -> Any:
     if gate.inverted:
-        op = _pennylane.plain_adjoint(op, lazy=False)
+        op = pennylane_internals.plain_adjoint(op, lazy=False)
     if gate.controls:
-        op = _pennylane.plain_ctrl(
+        op = pennylane_internals.plain_ctrl(
             op, [labels[wire] for wire in gate.controls], gate.control_values
         )
     return op

@@ -11,7 +11,6 @@ import abc
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -22,24 +21,21 @@ from jax.extend import core
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func
 
-from ketjit import _loops
-from ketjit._errors import DifferentiableCompileError, located
-from ketjit._keys import Seed
-from ketjit._memory import require_room
-from ketjit._placement import host
-from ketjit._placement.rows import batch_rows, lower_rows
-from ketjit._primitive import Opaque, Request, Slots, apply, opaque_p, with_avals
+from ketjit._base.errors import DifferentiableCompileError, located
+from ketjit._base.memory import require_room
+from ketjit._primitives import host, unbounded_loops
+from ketjit._primitives.opaque import Opaque, Request, Slots, apply, opaque_p, with_avals
+from ketjit._primitives.rows import batch_rows, lower_rows
 from ketjit._staging.emitter import Emitter, emit_table, function
-from ketjit._staging.interpreter import Walk, widen
+from ketjit._staging.interpreter import Recipe, widen
 from ketjit._staging.lowering import Run, run_p
 from ketjit._staging.nodes import Table
+from ketjit._staging.settings import RunSettings
 from ketjit_mlir.circuits import set_device
 from ketjit_mlir.dialects import calls
 from ketjit_mlir.dialects.attributes import Symbol
 from ketjit_mlir.dialects.base import state_type
 from ketjit_mlir.dialects.quantum import Bind
-from ketjit_mlir.dialects.scope import Device
-from ketjit_mlir.passes import Pass
 
 _OWN = 2  # The position of the circuit's first own argument.
 _NOTHING = np.zeros((1, 0))
@@ -49,23 +45,9 @@ _CIRCUIT, _REPLAY = Symbol("circuit"), Symbol("replay")
 _MOST_SEPARATE_GRADIENTS = 1 << 22
 
 
-@dataclass(frozen=True)
-class Settings:
-    name: str
-    site: str
-    device: Device
-    method: str
-    step: float
-    passes: tuple[Pass, ...]
-    no_derivative: str = ""  # Why there is none.
-    registration: Any = None  # Keeps a device that is not built in alive.
-    workspace: Path | None = None
-    seed: Seed | None = None  # That of the device.
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Circuit(Opaque):
-    settings: Settings
+class StagedCircuit(Opaque):
+    settings: RunSettings
     sizes: Sequence[int]
 
     def __repr__(self) -> str:
@@ -87,7 +69,7 @@ class Circuit(Opaque):
     def single_precision(self) -> bool:
         return self.settings.device.single
 
-    def silenced(self) -> Circuit:
+    def silenced(self) -> StagedCircuit:
         return self
 
     def check(self, order: int) -> None:
@@ -179,7 +161,7 @@ class Circuit(Opaque):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FlatCircuit(Circuit):
+class FlatCircuit(StagedCircuit):
     """One table, whose banks are the arguments. JAX differentiates all its classical code."""
 
     table: Table
@@ -232,16 +214,16 @@ class FlatCircuit(Circuit):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DynamicCircuit(Circuit):
+class DynamicCircuit(StagedCircuit):
     """A circuit whose shape is known only at run time. A replay pulls back to its arguments."""
 
-    walk: Walk
+    walk: Recipe
     effects: frozenset[Any] = frozenset()
 
     def jaxprs(self) -> Iterator[core.Jaxpr]:
         return self.walk.program.jaxprs()
 
-    def silenced(self) -> Circuit:
+    def silenced(self) -> StagedCircuit:
         return dataclasses.replace(self, effects=frozenset())
 
     def batch(self, request: Request, operands: Sequence[Any], mapped: Sequence[bool]) -> list[Any]:
@@ -265,15 +247,17 @@ class DynamicCircuit(Circuit):
         @with_directions
         def record(moves: list[Slots], state: Any, *args: Any) -> Any:
             fn = self.walk.recorder(silent)
-            return _loops.jvp_along(fn, moves, output=0)(state, *args)
+            return unbounded_loops.jvp_along(fn, moves, output=0)(state, *args)
 
         def replay(handle: Any, *values: Any) -> Any:
             def gradient(dial: Any, *args: Any) -> list[Any]:
-                total = _loops.restrict(lambda *a: self.walk.total(handle, dial, *a), args)
+                total = unbounded_loops.restrict(lambda *a: self.walk.total(handle, dial, *a), args)
                 found = jax.grad(total)({k: args[k] for k in gradients})
                 return [found[k] for k in gradients]
 
-            moved = with_directions(lambda moves, *a: _loops.jvp_along(gradient, moves)(*a))
+            moved = with_directions(
+                lambda moves, *a: unbounded_loops.jvp_along(gradient, moves)(*a)
+            )
             return moved(jnp.zeros(()), *values)
 
         def define(emitter: Emitter) -> None:

@@ -11,7 +11,8 @@ from jax.interpreters import mlir
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import arith, builtin, func, scf, stablehlo
 
-from ketjit import _jax, _jaxprs
+from ketjit._base import jaxpr_tools
+from ketjit._compat import jax_internals
 from ketjit._staging.interpreter import RECORDING, record_p
 from ketjit._staging.nodes import Repeat, Table
 from ketjit_mlir.dialects.base import index_type, state_type
@@ -61,7 +62,9 @@ class Emitter:
         self, closed: core.ClosedJaxpr, args: Sequence[ir.Value], active: Sequence[bool] = ()
     ) -> None:
         """`active` tells which arguments have a derivative."""
-        self._tokens = {effect: stablehlo.create_token() for effect in _jax.ordered(closed.effects)}
+        self._tokens = {
+            effect: stablehlo.create_token() for effect in jax_internals.ordered(closed.effects)
+        }
         func.return_(self._emit(closed, args, active))
 
     def _take_tokens(self, values: Sequence[ir.Value]) -> list[ir.Value]:
@@ -91,7 +94,7 @@ class Emitter:
             inputs = list(map(read, eqn.invars))
             flags = [isinstance(atom, core.Var) and atom in live for atom in eqn.invars]
             if RECORDING not in eqn.effects:
-                outputs = _jax.lower_equation(self._ctx, eqn, inputs, self._tokens)
+                outputs = jax_internals.lower_equation(self._ctx, eqn, inputs, self._tokens)
             elif eqn.primitive is record_p:
                 outputs = self._record(eqn, inputs, flags)
             elif eqn.primitive.name == "while":
@@ -99,7 +102,7 @@ class Emitter:
             else:
                 outputs = self._branch(eqn.params["branches"], 0, inputs, flags[1:])
             env.update(zip(eqn.outvars, outputs))
-            _jaxprs.spread_activity([eqn], live)
+            jaxpr_tools.spread_activity([eqn], live)
         return list(map(read, jaxpr.outvars))
 
     def _record(self, eqn: core.JaxprEqn, inputs: list[ir.Value], active: list[bool]) -> Any:
@@ -119,7 +122,7 @@ class Emitter:
             (predicate,) = self._emit(test, [*inputs[:first], *self._take_tokens(before.arguments)])
             scf.condition(_as_bit(predicate), list(before.arguments))
         with ir.InsertionPoint(after):
-            flags = _jaxprs.active_carry(body.jaxpr, active[first:])
+            flags = jaxpr_tools.active_carry(body.jaxpr, active[first:])
             args = [*inputs[first:start], *self._take_tokens(after.arguments)]
             scf.yield_([*self._emit(body, args, flags), *self._tokens.values()])
         return self._take_tokens(loop.results)

@@ -7,8 +7,8 @@ from typing import Any
 
 from jax.extend import core
 
-from ketjit import _jaxprs
-from ketjit._errors import CompileError, located
+from ketjit._base import jaxpr_tools
+from ketjit._base.errors import CompileError, located
 from ketjit._staging.nodes import Node, Program, node_p
 
 
@@ -58,7 +58,7 @@ class Evaluator:
         if eqn.primitive is node_p:
             outputs = self._on_node(eqn.params["node"])
         else:
-            outputs = _jaxprs.bind(eqn, [self.value(atom) for atom in eqn.invars])
+            outputs = jaxpr_tools.bind(eqn, [self.value(atom) for atom in eqn.invars])
         self.values.update(zip(eqn.outvars, outputs))
 
     def run_effects(self) -> None:

@@ -11,10 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend import core
 
-from ketjit import _jax, _keys
+from ketjit._compat import jax_internals
+from ketjit._primitives import random_keys
 from ketjit._staging.circuit import DynamicCircuit, FlatCircuit
 from ketjit._staging.evaluator import Evaluator, unavailable
-from ketjit._staging.interpreter import Walk
+from ketjit._staging.interpreter import Recipe
 from ketjit._staging.nodes import (
     BatchIndex,
     Execution,
@@ -78,9 +79,9 @@ def _split_effects(program: Program) -> tuple[list[int], list[int]]:
     for place, eqn in enumerate(program.jaxpr.eqns if program.jaxpr.effects else ()):
         if eqn.primitive is node_p:
             dependent = not isinstance(eqn.params["node"], Execution | Watch)
-            has_printed |= bool(_jax.ordered(effects_of(eqn.params["node"])))
+            has_printed |= bool(jax_internals.ordered(effects_of(eqn.params["node"])))
         else:
-            prints = bool(_jax.ordered(eqn.effects)) and not eqn.outvars
+            prints = bool(jax_internals.ordered(eqn.effects)) and not eqn.outvars
             dependent = any(isinstance(atom, core.Var) and atom in within for atom in eqn.invars)
             dependent |= prints and has_printed
             has_printed |= prints and dependent
@@ -98,11 +99,11 @@ def _execute(node: Execution, outer: Evaluator, effects: list[int] | None, index
         if isinstance(place, BatchIndex):
             evaluator.define(place, [index])
     if given := evaluator.inputs(node):  # The device's own key decides the samples.
-        key = given[0] if node.batch is None else _keys.derive(given[0], index)
+        key = given[0] if node.batch is None else random_keys.derive(given[0], index)
     elif device.shots or device.one_branch:
-        key = _keys.draw(node.settings.seed)
+        key = random_keys.draw(node.settings.seed)
     else:
-        key = np.zeros((), _keys.key_dtype())
+        key = np.zeros((), random_keys.key_dtype())
     first, *others = node.steps
     if not others and not effects:
         assert isinstance(first, Stretch)
@@ -113,7 +114,7 @@ def _execute(node: Execution, outer: Evaluator, effects: list[int] | None, index
     needed = [*map(program.equation, node.steps), *printed]
     _, inputs = evaluator.missing(atom for eqn in needed for atom in eqn.invars)
     found = frozenset().union(*map(effects_of, node.steps), *(eqn.effects for eqn in printed))
-    walk = Walk(program, node.steps, effects or (), inputs)
+    walk = Recipe(program, node.steps, effects or (), inputs)
     circuit = DynamicCircuit(
         node.settings, node.sizes, walk, found if effects is not None else frozenset()
     )

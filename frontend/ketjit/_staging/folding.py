@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jax.extend import core
 
-from ketjit._jaxprs import is_traced
+from ketjit._base.jaxpr_tools import is_traced
 from ketjit._staging.evaluator import Evaluator
 from ketjit._staging.shapes import moved, only_moves
 

@@ -15,7 +15,9 @@ from jax import lax
 from jax.extend import core
 from jax.interpreters import ad, mlir
 
-from ketjit import _jax, _jaxprs, _loops
+from ketjit._base import jaxpr_tools
+from ketjit._compat import jax_internals
+from ketjit._primitives import unbounded_loops
 from ketjit._staging.evaluator import Evaluator
 from ketjit._staging.nodes import Branch, Loop, Node, Program, Stretch, Table
 from ketjit._staging.packing import pack
@@ -76,7 +78,7 @@ class Interpreter(abc.ABC):
         jaxpr, count = loop.body.jaxpr, len(state)
         first, start = len(inputs) - len(jaxpr.invars), len(inputs) - len(jaxpr.outvars)
         return self.repeat(
-            lambda *c: _jaxprs.call(loop.test, *inputs[:first], *c[count:])[0],
+            lambda *c: jaxpr_tools.call(loop.test, *inputs[:first], *c[count:])[0],
             lambda *c: self._call(loop.body, [*inputs[first:start], *c[count:]], c[:count]),
             [*state, *inputs[start:]],
             loop.trips,
@@ -96,7 +98,7 @@ class _Recording(core.Effect):
 
 
 RECORDING = _Recording()
-_jax.allow_everywhere(_Recording)
+jax_internals.allow_everywhere(_Recording)
 
 # (state, banks..., their tangents...) -> (state, bit). A float stands in for the quantum state,
 # and has a tangent in every direction, so that the JVP rule adds components to every stretch.
@@ -118,7 +120,7 @@ ad.primitive_jvps[record_p] = _record_jvp
 
 def widen(bank: Any) -> Any:
     """A bank in the runtime's types, which hold also where JAX's 64-bit mode is off."""
-    return bank.astype(np.float64 if _jaxprs.is_inexact(bank) else np.int64)
+    return bank.astype(np.float64 if jaxpr_tools.is_inexact(bank) else np.int64)
 
 
 class Recorder(Interpreter):
@@ -171,7 +173,7 @@ class Replayer(Interpreter):
     def stretch(self, state: list[Any], table: Table, banks: list[Any], measures: bool) -> Any:
         total, offset, index = state
         for bank in banks:
-            if _jaxprs.is_inexact(bank) and bank.size:
+            if jaxpr_tools.is_inexact(bank) and bank.size:
                 operands = self._handle, offset, self._dial
                 total += jnp.sum(_gradient_p.bind(*operands, size=bank.size, component=0) * bank)
                 offset += bank.size
@@ -181,11 +183,11 @@ class Replayer(Interpreter):
         return [total, offset, index + 1], bit
 
     def repeat(self, test: Any, body: Any, carry: list[Any], trips: int | None) -> Sequence[Any]:
-        return _loops.repeat(test, body, carry, trips)
+        return unbounded_loops.repeat(test, body, carry, trips)
 
 
 @dataclass(frozen=True)
-class Walk:
+class Recipe:
     """The steps of one execution, as a function of the values that they need from outside."""
 
     program: Program

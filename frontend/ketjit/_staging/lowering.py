@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jax.extend import core
 from jax.interpreters import mlir
@@ -16,11 +16,12 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func
 
 import ketjit_runtime
-from ketjit import _jax
-from ketjit._collector import collector_paused
-from ketjit._errors import CompileError, DifferentiableCompileError
-from ketjit._intermediate import recorder
+from ketjit._base.collector import collector_paused
+from ketjit._base.errors import CompileError, DifferentiableCompileError
+from ketjit._compat import jax_internals
 from ketjit._staging.emitter import Emitter
+from ketjit._staging.settings import RunSettings
+from ketjit._staging.workspace import recorder
 from ketjit_mlir.dialects.attributes import to_attribute
 from ketjit_mlir.dialects.base import FORMAT_VERSION, remembering_ops
 from ketjit_mlir.dialects.calls import Call
@@ -28,11 +29,8 @@ from ketjit_mlir.errors import IRError, NoDerivativeError
 from ketjit_mlir.passes import LOWERING
 from ketjit_mlir.verifier import verify
 
-if TYPE_CHECKING:
-    from ketjit._staging.circuit import Settings
 
-
-@_jax.cache_weakly
+@jax_internals.cache_weakly
 @dataclass(frozen=True, eq=False)
 class Run:
     """An op that runs a circuit. `define` writes the functions that the op names."""
@@ -40,7 +38,7 @@ class Run:
     call: Call
     define: Callable[[Emitter], None]
     avals: Sequence[Any]
-    settings: Settings
+    settings: RunSettings
 
 
 run_p = core.Primitive("ketjit_run")
@@ -59,7 +57,7 @@ def _lower(ctx: Any, *operands: ir.Value, run: Run, passes: bool = True) -> Any:
         ctx.module_context.add_keepalive(run.settings.registration)
     module = ir.Module.create()
     stamp(module)
-    emitter = Emitter(_jax.with_module(ctx, module))
+    emitter = Emitter(jax_internals.with_module(ctx, module))
     types = emitter.types(ctx.avals_out)
     with ir.InsertionPoint(module.body):
         main = func.FuncOp("main", ([value.type for value in operands], types))
@@ -77,7 +75,7 @@ def stamp(module: ir.Module) -> None:
     module.operation.attributes["ketjit.version"] = to_attribute(FORMAT_VERSION)
 
 
-def _run_passes(module: ir.Module, settings: Settings) -> None:
+def _run_passes(module: ir.Module, settings: RunSettings) -> None:
     save = recorder(settings.workspace, settings.name)
     try:
         save(module, "traced")

@@ -10,17 +10,15 @@ import enum
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from jax.extend import core
 
-from ketjit import _jax
+from ketjit._compat import jax_internals
+from ketjit._staging.settings import RunSettings
 from ketjit._staging.shapes import Shapes
 from ketjit_mlir.dialects.quantum import Instruction
-
-if TYPE_CHECKING:
-    from ketjit._staging.circuit import Settings
 
 node_p = core.Primitive("ketjit_node")
 node_p.multiple_results = True
@@ -47,7 +45,7 @@ class Repeat:
         return Repeat(self.count, tuple(item.relocate(move) for item in self.items))
 
 
-@_jax.cache_weakly
+@jax_internals.cache_weakly
 @dataclass(frozen=True, eq=False)
 class Table:
     """Instructions, with the constants in their bank 0."""
@@ -61,7 +59,7 @@ class Node:
     random: bool = field(default=False, kw_only=True)  # Whether measurements decide its outputs.
 
     def __init_subclass__(cls) -> None:
-        _jax.cache_weakly(cls)
+        jax_internals.cache_weakly(cls)
 
     def bind(self, inputs: Sequence[Any], avals: Sequence[Any] = ()) -> list[Any]:
         return list(node_p.bind(*inputs, node=self, avals=tuple(avals)))
@@ -107,7 +105,7 @@ class Execution(Node):
     """Runs the steps on a device, and gives a vector for each readout. It may take its key."""
 
     steps: list[Node]
-    settings: Settings
+    settings: RunSettings
     sizes: list[int]
     batch: int | None
 
@@ -169,4 +167,4 @@ def effects_of(node: Node) -> frozenset[Any]:
 
 def nodes_behind(*values: Any) -> list[Node]:
     """The measurements, loops and branches of the circuit on which classical values depend."""
-    return [params["node"] for params in _jax.upstream_params(values, node_p)]
+    return [params["node"] for params in jax_internals.upstream_params(values, node_p)]

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend import core
 
-from ketjit import _jaxprs
+from ketjit._base import jaxpr_tools
 from ketjit._staging.evaluator import Evaluator
 from ketjit._staging.folding import fold, one_period
 from ketjit._staging.nodes import Form, Stretch, Table
@@ -124,7 +124,7 @@ class _Packer:
         eqn, position = self._shapes.formulas[atoms[0]]
         columns = zip(*(self._shapes.formulas[atom][0].invars for atom in atoms))
         inputs, axes = zip(*map(self._stack, columns))
-        return jax.vmap(lambda *args: _jaxprs.bind(eqn, args)[position], axes)(*inputs)
+        return jax.vmap(lambda *args: jaxpr_tools.bind(eqn, args)[position], axes)(*inputs)
 
 
 def _take(vector: Any, index: np.ndarray) -> Any:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jax.extend import core
 
-from ketjit._jaxprs import is_vectorisable
+from ketjit._base.jaxpr_tools import is_vectorisable
 
 _DEEPEST = 40  # Bounds the recursion over an expression.
 _LARGEST_VALUE = 4096

@@ -22,9 +22,10 @@ from jax.custom_batching import custom_vmap
 from jax.custom_derivatives import SymbolicZero
 from jax.extend import core
 
-from ketjit import _guards, _jaxprs
-from ketjit._context import usual_jax
+from ketjit._base import jaxpr_tools
+from ketjit._base.tracing_state import usual_jax
 from ketjit._derivatives.exact import Exact
+from ketjit._primitives import guards
 from ketjit._staging.nodes import Program, Watch
 
 
@@ -68,7 +69,7 @@ def _(size: int, batched: Any, flags: Any) -> tuple[Any, bool]:
 def _only_if(flag: Any, find: Callable[[], Any]) -> Any:
     """What `find` gives, or masks that are all false."""
     closed, shapes = jax.make_jaxpr(find, return_shape=True)()
-    jaxpr = _jaxprs.silence(closed.jaxpr)
+    jaxpr = jaxpr_tools.silence(closed.jaxpr)
     leaves = jax.lax.cond(
         _in_any_element(flag),
         lambda: jax.core.eval_jaxpr(jaxpr, closed.consts),
@@ -127,7 +128,7 @@ class Watching:
             moving = {
                 k: t
                 for k, t in enumerate(tangents[0])
-                if type(t) is not SymbolicZero and _jaxprs.is_inexact(jax.typeof(t))
+                if type(t) is not SymbolicZero and jaxpr_tools.is_inexact(jax.typeof(t))
             }
             changes = self._refusals(earlier, moving, *primals)
             if not earlier:
@@ -157,7 +158,7 @@ class Watching:
         total = _weighted_sum([jnp.where(m, t, 0) for m, t in zip(sensitive, moving.values())])
         is_singular = _any(sensitive) & _any(exposed)
         for message, suspect in zip(self.watch.messages, suspects):
-            total = _guards.refuse_change(total, is_singular & suspect, message)
+            total = guards.refuse_change(total, is_singular & suspect, message)
         spread = jax.linear_transpose(_weighted_sum, [jnp.zeros(shape) for shape in shapes])
         (weights,) = spread(jnp.ones(()))
         return [jnp.where(m & is_singular, w * total, 0) for m, w in zip(exposed, weights)]
@@ -166,7 +167,7 @@ class Watching:
         if self.watch.any_cause or (second and not self.watch.probed):
             return True
         variables = {self.program.jaxpr.invars[k] for k in active}
-        _jaxprs.spread_activity(self.program.jaxpr.eqns, variables)
+        jaxpr_tools.spread_activity(self.program.jaxpr.eqns, variables)
         causes = self._equation.invars[len(self._equation.outvars) + len(self.watch.messages) :]
         return any(isinstance(atom, core.Var) and atom in variables for atom in causes)
 

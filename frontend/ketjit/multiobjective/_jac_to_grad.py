@@ -8,11 +8,11 @@ from typing import Any
 
 import jax
 
+from ketjit._base.jaxpr_tools import is_traced
+from ketjit._base.wrappers import Function
 from ketjit._callbacks import debug_assert
 from ketjit._derivatives import sparse
 from ketjit._derivatives.flat import Arrays, Leaves, at
-from ketjit._jaxprs import is_traced
-from ketjit._wrappers import Function
 from ketjit.multiobjective._aggregator import Aggregator, as_aggregator, inexact
 
 

@@ -9,11 +9,17 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from ketjit._base.wrappers import Function, require_callable, wraps
 from ketjit._derivatives import checks
 from ketjit._derivatives.argnums import Argnums, normalise
 from ketjit._derivatives.coordinates import Coordinates
-from ketjit._derivatives.flat import Arrays, Call, NotDifferentiableError, Outcome, is_complex
-from ketjit._wrappers import Function, require_callable, wraps
+from ketjit._derivatives.flat import (
+    Arrays,
+    FlatCall,
+    FlatResult,
+    NotDifferentiableError,
+    is_complex,
+)
 from ketjit.multiobjective._aggregator import (
     Aggregator,
     GramianWeighting,
@@ -80,8 +86,8 @@ def value_and_aggregated_grad(
 class _Losses:
     """One forward pass of the function, which all its objectives share."""
 
-    def __init__(self, call: Call) -> None:
-        def vector(inputs: Arrays) -> tuple[jax.Array, Outcome]:
+    def __init__(self, call: FlatCall) -> None:
+        def vector(inputs: Arrays) -> tuple[jax.Array, FlatResult]:
             outputs, outcome = call(inputs)
             checks.require_inexact(call, outputs, outcome)
             for index, array in enumerate(outputs):
@@ -154,6 +160,6 @@ def _transform(
 
     @wraps(fn)
     def derivative(*args: Any, **kwargs: Any) -> Any:
-        return derive(_Losses(Call(name, fn, args, kwargs, selection, has_aux)))
+        return derive(_Losses(FlatCall(name, fn, args, kwargs, selection, has_aux)))
 
     return derivative

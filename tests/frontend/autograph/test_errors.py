@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import ketjit
-from ketjit._collector import collector_paused
+from ketjit._base.collector import collector_paused
 
 
 def one_branch(n):

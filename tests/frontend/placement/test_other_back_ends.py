@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ketjit
-from ketjit._placement import host
+from ketjit._primitives import host
 
 
 def circuit(x):

@@ -14,9 +14,9 @@ from ketjit._autograph import names, session
 from ketjit._autograph.running import heap as _heap
 from ketjit._autograph.running import values
 from ketjit._autograph.running.heap import MISSING, Heap, Place
-from ketjit._autograph.running.values import Form, Unavailable, Variables, is_traced, truth
+from ketjit._autograph.running.values import Unavailable, ValueForm, Variables, is_traced, truth
+from ketjit._base.errors import CompileError, located, user_site
 from ketjit._control_flow.branches import cond
-from ketjit._errors import CompileError, located, user_site
 
 Thunk = Callable[[], Any]
 
@@ -32,7 +32,7 @@ def if_(
     if not is_traced(test):
         (then if test else otherwise)()
         return
-    branch = Branch(Heap(then, otherwise), variables, then, skips=guard is not None)
+    branch = PythonBranch(Heap(then, otherwise), variables, then, skips=guard is not None)
     flag = _heap.variables(then).get(guard or "")
 
     def knowing(value: bool, arm: Thunk) -> None:
@@ -50,7 +50,7 @@ def choose(test: Any, then: Thunk, otherwise: Thunk) -> Any:
     heap, result = Heap(then, otherwise), Place.cell(CellType(), "the conditional expression")
     heap.track(result)
     arms = (lambda: result.set(then()), lambda: result.set(otherwise()))
-    Branch(heap, Variables(), then).run(test, arms)
+    PythonBranch(heap, Variables(), then).run(test, arms)
     return result.get()
 
 
@@ -84,7 +84,7 @@ class _Arm:
     jumped: bool = False
 
 
-class Branch:
+class PythonBranch:
     """Two arms, which become one `ketjit.cond` whose results are whatever either changes."""
 
     def __init__(self, heap: Heap, variables: Variables, block: Any, skips: bool = False) -> None:
@@ -115,9 +115,11 @@ class Branch:
         for place, form in self._layout().items():
             if any(place in arm.forms for arm in self._arms.values()):
                 place.set(
-                    form.unpack(results, self._known(place)) if isinstance(form, Form) else form
+                    form.unpack(results, self._known(place))
+                    if isinstance(form, ValueForm)
+                    else form
                 )
-            elif isinstance(form, Form):
+            elif isinstance(form, ValueForm):
                 form.unpack(results)
         values.forget(self._dead, self._site)
 
@@ -136,20 +138,22 @@ class Branch:
             if place not in self._dead:
                 self._before.setdefault(place, before)
                 value = place.get()
-                arm.forms[place] = value if values.is_missing(value) else Form.of(value)
+                arm.forms[place] = value if values.is_missing(value) else ValueForm.of(value)
                 arm.leaves[place] = values.flatten(value)[0]
 
-        forms = {place: form for place, form in self._layout().items() if isinstance(form, Form)}
+        forms = {
+            place: form for place, form in self._layout().items() if isinstance(form, ValueForm)
+        }
         signature = [(place, shape) for place, form in forms.items() for shape in form.shapes()]
         if self._signature not in (None, signature):
             raise _Again
         self._signature = signature
         return [array for place, form in forms.items() for array in form.pack(place.get())]
 
-    def _layout(self) -> dict[Place, Form | Unavailable]:
+    def _layout(self) -> dict[Place, ValueForm | Unavailable]:
         return {place: self._merged(place) for place in self._before}
 
-    def _merged(self, place: Place) -> Form | Unavailable:
+    def _merged(self, place: Place) -> ValueForm | Unavailable:
         """The form of a place after the arms that have been traced so far."""
         before = self._before[place]
         forms = []
@@ -157,8 +161,8 @@ class Branch:
             if place in arm.forms:
                 form = arm.forms[place]
             else:
-                form = before if values.is_missing(before) else Form.of(before)
-            if isinstance(form, Form):
+                form = before if values.is_missing(before) else ValueForm.of(before)
+            if isinstance(form, ValueForm):
                 forms.append(form)
             elif place in self._live and (arm.jumped or place.name == names.RESULT):
                 continue

@@ -13,8 +13,8 @@ import jax.numpy as jnp
 from ketjit._autograph import conversion, session
 from ketjit._autograph.running.guards import text
 from ketjit._autograph.running.values import is_traced
-from ketjit._errors import CompileError, located
-from ketjit._wrappers import Function
+from ketjit._base.errors import CompileError, located
+from ketjit._base.wrappers import Function
 
 # These trace the functions that they are given.
 _HIGHER_ORDER = ("functools", "jax", "ketjit", "optax", "pennylane")

@@ -10,8 +10,8 @@ import jax
 from ketjit._autograph import names, session
 from ketjit._autograph.running import values
 from ketjit._autograph.running.heap import Heap, Place
-from ketjit._autograph.running.values import Form, Unavailable, Variables
-from ketjit._errors import CompileError, located, user_site
+from ketjit._autograph.running.values import Unavailable, ValueForm, Variables
+from ketjit._base.errors import CompileError, located, user_site
 
 # Runs an iteration on the carried arrays, and returns the new ones with the iteration's result.
 Step = Callable[[list[Any], Callable[[], Any]], tuple[list[Any], Any]]
@@ -22,7 +22,7 @@ Loop = Callable[[Step, list[Any]], list[Any]]
 _MOST_TRACES = 16
 
 
-class _Again(Exception):
+class _NewCarry(Exception):
     """The body changes more places than it was traced with."""
 
 
@@ -33,7 +33,7 @@ class Carry:
         self._heap = Heap(body, test)
         self._live, self._dead = variables.places(body)
         self._before = {place: place.get() for place in self._live if variables.will_change(place)}
-        self._forms: dict[Place, Form] = {}
+        self._forms: dict[Place, ValueForm] = {}
         self._unset: set[Place] = set()
 
     def attempt(self, loop: Loop) -> type[Exception] | None:
@@ -49,13 +49,13 @@ class Carry:
         return None
 
     def run(self, loop: Loop) -> None:
-        self._forms = {place: Form.of(value) for place, value in self._before.items()}
+        self._forms = {place: ValueForm.of(value) for place, value in self._before.items()}
         for _ in range(_MOST_TRACES):
             try:
                 first = [x for p, form in self._forms.items() for x in form.pack(self._before[p])]
                 last = loop(self._step, first)
                 break
-            except _Again:
+            except _NewCarry:
                 pass
             finally:
                 self._heap.restore()
@@ -98,7 +98,7 @@ class Carry:
         places = {**self._heap.changes(), **self._before}
         added = [self._admit(p, before) for p, before in places.items() if p not in self._dead]
         if any(added):
-            raise _Again
+            raise _NewCarry
         return [x for place, form in self._forms.items() for x in form.pack(place.get())], result
 
     def _admit(self, place: Place, before: Any) -> bool:
@@ -107,9 +107,9 @@ class Carry:
         carried = self._forms.get(place)
         if values.is_missing(value):
             raise self._error(CompileError, f"A loop of traced length deletes {name}.")
-        form = Form.of(value)
+        form = ValueForm.of(value)
         if carried is not None or not values.is_missing(before):
-            first = carried or Form.of(before)
+            first = carried or ValueForm.of(before)
             if not first.matches(form):
                 message = (
                     f"In a loop of traced length, {name} is {first} before an iteration and "

@@ -12,9 +12,9 @@ import jax.numpy as jnp
 
 from ketjit._autograph import session
 from ketjit._autograph.running.values import is_traced
+from ketjit._base.errors import CompileError, located
 from ketjit._callbacks import debug_assert
-from ketjit._errors import CompileError, located
-from ketjit._tracing.hashing import refuse_lookup
+from ketjit._capture.hashing import refuse_lookup
 
 
 def text(value: Any) -> Any:

@@ -14,8 +14,8 @@ import numpy as np
 from ketjit._autograph import session
 from ketjit._autograph.running.guards import check_growth, operands
 from ketjit._autograph.running.values import is_traced
-from ketjit._errors import CompileError, located
-from ketjit._tracing.hashing import refuse_lookup
+from ketjit._base.errors import CompileError, located
+from ketjit._capture.hashing import refuse_lookup
 
 key = np.s_
 

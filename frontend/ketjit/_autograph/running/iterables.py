@@ -15,8 +15,8 @@ from ketjit._autograph import session
 from ketjit._autograph.running.calls import TracedRange, callee
 from ketjit._autograph.running.indexing import as_view
 from ketjit._autograph.running.values import is_traced
+from ketjit._base.wrappers import Function
 from ketjit._callbacks import debug_assert
-from ketjit._wrappers import Function
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,14 @@ from typing import Any
 import jax.numpy as jnp
 
 from ketjit._autograph import session
-from ketjit._autograph.running.branches import Branch, Thunk
+from ketjit._autograph.running.branches import PythonBranch, Thunk
 from ketjit._autograph.running.carry import Carry, Step
 from ketjit._autograph.running.heap import Heap
 from ketjit._autograph.running.iterables import Indexed, indexed
 from ketjit._autograph.running.values import Variables, is_traced
+from ketjit._base.errors import CompileError, located
 from ketjit._control_flow.bodies import runs_in_python
 from ketjit._control_flow.loops import for_loop, while_loop
-from ketjit._errors import CompileError, located
 
 # A `while` whose test stays in Python is traced as a loop once it has run this often.
 _LONG_WHILE = 32
@@ -64,7 +64,7 @@ def for_(items: Any, test: Thunk | None, body: Body, variables: Variables) -> No
             message = "A traced break cannot end a loop over an endless iterator. Use while."
             raise CompileError(located(message))
         arms = functools.partial(body, item), lambda: None
-        Branch(Heap(body, item), variables, body, skips=True).run(goes_on, arms)
+        PythonBranch(Heap(body, item), variables, body, skips=True).run(goes_on, arms)
 
 
 def _for(

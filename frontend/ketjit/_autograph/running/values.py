@@ -12,17 +12,17 @@ import numpy as np
 import pennylane as qml
 from jax.tree_util import PyTreeDef
 
-from ketjit import _jaxprs
 from ketjit._autograph import names, session
 from ketjit._autograph.running import heap
 from ketjit._autograph.running.heap import MISSING, Place
-from ketjit._errors import CompileError, located
+from ketjit._base import jaxpr_tools
+from ketjit._base.errors import CompileError, located
 
 _NUMBERS = (int, float, complex)
 
 
 def is_traced(value: Any) -> bool:
-    return _jaxprs.is_traced(value) and session.active()
+    return jaxpr_tools.is_traced(value) and session.active()
 
 
 def truth(value: Any) -> Any:
@@ -97,7 +97,7 @@ class _Slot(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Form:
+class ValueForm:
     """A pytree whose numbers are traced, and whose other leaves are fixed."""
 
     tree: PyTreeDef
@@ -105,7 +105,7 @@ class Form:
     example: Any
 
     @classmethod
-    def of(cls, value: Any) -> Form:
+    def of(cls, value: Any) -> ValueForm:
         leaves, tree = flatten(value)
         return cls(tree, [_slot(leaf) if _is_numeric(leaf) else leaf for leaf in leaves], value)
 
@@ -120,7 +120,7 @@ class Form:
     def shapes(self) -> list[tuple[int, ...]]:
         return [leaf.shape for leaf in self.leaves if isinstance(leaf, _Slot)]
 
-    def matches(self, other: Form) -> bool:
+    def matches(self, other: ValueForm) -> bool:
         """Dtypes may differ, since ketjit's loops and branches promote them."""
         return self.tree == other.tree and all(map(_match, self.leaves, other.leaves))
 

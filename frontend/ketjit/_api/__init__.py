@@ -1,0 +1,1 @@
+"""`qjit`, with its options and signatures."""

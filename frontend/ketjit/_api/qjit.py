@@ -1,0 +1,261 @@
+"""`qjit`, and the compiled function that it returns."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import inspect
+import operator
+import weakref
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, overload
+
+import jax
+
+import ketjit_runtime
+from ketjit import _exports
+from ketjit._api import signatures
+from ketjit._api.advice import advice
+from ketjit._api.options import check_catalyst_options, choose_passes
+from ketjit._autograph import convert, run_autograph
+from ketjit._base import faults
+from ketjit._base.errors import CompileError, located
+from ketjit._base.tracing_state import Options, current_options, tracing
+from ketjit._base.wrappers import Function, require_callable, wraps
+from ketjit._capture.queue import Queue, current_target
+from ketjit._compat import jax_internals
+from ketjit._primitives import host, random_keys
+from ketjit._qnode.arguments import is_measurement
+from ketjit._staging.lowering import WITHOUT_PASSES, stamp
+from ketjit._staging.workspace import new_folder
+
+_flatten = jax.tree_util.default_registry.flatten
+
+
+class QJIT:
+    """What `qjit` returns. It compiles once for each set of shapes, dtypes and static values."""
+
+    def __init__(
+        self,
+        fn: Function,
+        options: Options,
+        static_argnums: Any = None,
+        static_argnames: Any = None,
+    ) -> None:
+        wraps(fn)(self)
+        self.user_function = fn
+        self._options = options
+        self._static = signatures.Static(fn, static_argnums, static_argnames)
+        self._latest: signatures.Signature | None = None
+        self._methods: dict[int, QJIT] = {}
+        self._jitted = self._jit(options)
+
+    def _jit(self, options: Options) -> Any:
+        """`jax.jit` of the function, with its QNodes compiled under these options."""
+        # JAX's caches outlive this object, so the function must not keep it alive.
+        owner, fn = weakref.ref(self), self.user_function
+        run = convert(fn, options.autograph_include) if options.autograph else fn
+
+        def traced(*args: Any, **kwargs: Any) -> Any:
+            signature = signatures.Signature(args, kwargs)
+            with advice(), tracing(_inherit(options)), random_keys.numbering_sites(), Queue(None):
+                result = run(*args, **kwargs)
+            _refuse_measurements(result)
+            if (compiled := owner()) is not None and options is compiled._options:
+                if compiled._latest is None:
+                    weakref.finalize(compiled, ketjit_runtime.release_caches).atexit = False
+                compiled._latest = signature
+            return result
+
+        traced.__name__ = traced.__qualname__ = signatures.plain_name(fn)
+        return jax.jit(
+            traced, static_argnums=self._static.numbers, static_argnames=self._static.names
+        )
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if current_target() is not None:
+            # Its gates belong to the circuit that calls it, and `jax.jit` would hide them.
+            args, kwargs = self._static.as_arrays(args, kwargs)
+            fn, options = self.user_function, self._options
+            run = run_autograph(fn, *options.autograph_include) if options.autograph else fn
+            with tracing(_inherit(options)):
+                return run(*args, **kwargs)
+        try:
+            result = host.call(self._jitted, args, kwargs)
+            # Waiting makes a fault at run time an exception of this call, and not of a later line.
+            for leaf in _flatten(result)[0]:
+                if type(leaf) is jax_internals.Array:
+                    leaf.block_until_ready()
+            return result
+        except (TypeError, ValueError, jax.errors.JaxRuntimeError) as error:
+            faults.translate(error)
+            self._static.explain(args, kwargs)
+            raise
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        if 0 in self._static.numbers or not jax.tree_util.all_leaves([instance]):
+            return _Bound(self, instance, (instance,))
+        # Any other object is a constant of its own compiled function.
+        if id(instance) not in self._methods:
+            try:
+                get = weakref.ref(instance)
+                weakref.finalize(instance, self._methods.pop, id(instance))
+            except TypeError:
+                get = lambda: instance  # type: ignore[assignment]  # noqa: E731
+            fn = self.user_function
+            method = signatures.bind_first(fn, get)
+            numbers = [k - 1 for k in self._static.numbers]
+            self._methods[id(instance)] = QJIT(method, self._options, numbers, self._static.names)
+        return _Bound(self._methods[id(instance)], instance, ())
+
+    def __reduce__(self) -> Any:
+        module = inspect.getmodule(self)
+        with contextlib.suppress(AttributeError):
+            if operator.attrgetter(self.__qualname__)(module) is self:  # type: ignore[attr-defined]
+                return self.__qualname__
+        return QJIT, (self.user_function, self._options, self._static.numbers, self._static.names)
+
+    def _traced(self) -> Any:
+        if self._latest is None:
+            known = signatures.parameters_of(self.user_function) == []
+            return self._jitted.trace() if known else None
+        args, kwargs = self._latest.arguments()
+        return self._jitted.trace(*args, **kwargs)
+
+    @property
+    def jaxpr(self) -> Any:
+        """The jaxpr of the latest compilation, or None before the first."""
+        traced = self._traced()
+        return traced and traced.jaxpr
+
+    @property
+    def mlir(self) -> str | None:
+        """The IR of the latest compilation, with its `quantum` and `gradient` ops."""
+        traced = self._traced()
+        if traced is None:
+            return None
+        module = jax_internals.lower_with_rules(traced, WITHOUT_PASSES)
+        with module.context:
+            stamp(module)
+        return str(module.operation.get_asm())
+
+    @property
+    def mlir_opt(self) -> str | None:
+        """The IR of the latest compilation after all passes, as XLA receives it."""
+        traced = self._traced()
+        return traced and traced.lower().as_text()
+
+    def resources(self, /, *args: Any, **kwargs: Any) -> _exports.Resources:
+        """The `gates`, `depth`, `wires` and `state_bytes` of one call, after optimisation.
+
+        Nothing is simulated: every mid-circuit measurement gives 0, and so does every result.
+        """
+        return _exports.count_resources(self._jit_with, args, kwargs)
+
+    def to_openqasm(self, /, *args: Any, **kwargs: Any) -> str:
+        """The circuit that these arguments give, as OpenQASM 3."""
+        return _exports.to_openqasm(self._jit_with, args, kwargs)
+
+    def _jit_with(self, **changes: Any) -> Any:
+        return self._jit(dataclasses.replace(self._options, workspace=None, **changes))
+
+    @property
+    def workspace(self) -> Path | None:
+        """The folder that `keep_intermediate` writes to."""
+        return self._options.workspace
+
+
+class _Bound:
+    """A compiled method of one object."""
+
+    def __init__(self, compiled: QJIT, instance: Any, leading: tuple[Any, ...]) -> None:
+        self._compiled, self._instance, self._leading = compiled, instance, leading
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._compiled(*self._leading, *args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        found = getattr(self._compiled, name)
+        return functools.partial(found, *self._leading) if inspect.ismethod(found) else found
+
+
+def _refuse_measurements(result: Any) -> None:
+    if any(map(is_measurement, jax.tree.leaves(result, is_measurement))):
+        message = "the function returns a measurement, but is no QNode. Decorate it with qml.qnode."
+        raise CompileError(located(message))
+
+
+def _inherit(options: Options) -> Options:
+    """Inside another `qjit`, the options that were left alone are that one's."""
+    changed = {
+        k: v for k, v in vars(options).items() if v != getattr(Options, k) or k == "autograph"
+    }
+    return dataclasses.replace(current_options() or options, **changed)
+
+
+@overload
+def qjit(fn: Function, **options: Any) -> QJIT: ...
+@overload
+def qjit(fn: None = None, **options: Any) -> functools.partial[QJIT]: ...
+def qjit(
+    fn: Function | None = None,
+    *,
+    autograph: bool = False,
+    autograph_include: Iterable[str] = (),
+    static_argnums: int | Iterable[int] | None = None,
+    static_argnames: str | Iterable[str] | None = None,
+    seed: int | None = None,
+    keep_intermediate: bool = False,
+    precision: str | None = None,
+    builtin_devices: bool = True,
+    passes: Sequence[Any] | None = None,
+    **catalyst_options: Any,
+) -> Any:
+    """Compiles a function that mixes JAX code with any number of QNodes.
+
+    Args:
+        fn: the function. Without it, `qjit` returns a decorator. If all its parameters are
+            annotated with a type or a `jax.ShapeDtypeStruct`, it compiles at once.
+        autograph: whether Python's own `if`, `for` and `while` may depend on traced values.
+        autograph_include: the installed modules whose functions AutoGraph converts as well.
+        static_argnums: the positions of arguments that are constants of each compilation.
+        static_argnames: their names.
+        seed: makes every call draw the same samples.
+        keep_intermediate: writes the IR after each pass into a new folder, `.workspace`.
+        precision: "single" or "double", for the simulators' states.
+        builtin_devices: whether `default.qubit`, `lightning.qubit` and `default.mixed` run on
+            ketjit's own simulators.
+        passes: the optimisations to run, by name or as objects; by default, all the built-in ones.
+    """
+    given = {
+        name: value for name, value in locals().items() if name not in ("fn", "catalyst_options")
+    }
+    check_catalyst_options(catalyst_options)
+    if precision not in (None, "single", "double"):
+        raise ValueError(f"qjit: precision must be 'single' or 'double', not {precision!r}.")
+    if seed is not None and not 0 <= operator.index(seed) < 2**63:
+        raise ValueError(f"qjit: the seed must be from 0 to 2**63 - 1, not {seed}.")
+    if fn is None:
+        return functools.partial(qjit, **given, **catalyst_options)
+    require_callable("qjit", fn)
+    workspace = new_folder(Path.cwd(), signatures.plain_name(fn)) if keep_intermediate else None
+    options = Options(
+        seed=None if seed is None else operator.index(seed),
+        precision=precision,
+        builtin_devices=builtin_devices,
+        autograph=autograph,
+        autograph_include=tuple(autograph_include),
+        passes=choose_passes(passes),
+        workspace=workspace,
+    )
+    compiled = QJIT(fn, options, static_argnums, static_argnames)
+    annotated = None if compiled._static else signatures.from_annotations(fn)
+    if annotated is not None:
+        compiled._jitted.trace(*annotated).lower().compile()
+    return compiled

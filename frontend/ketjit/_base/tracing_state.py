@@ -1,0 +1,58 @@
+"""Whether this thread is tracing for ketjit, and with which options."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from ketjit._compat.pennylane_internals import own_queues
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of a `qjit` that decide how its QNodes compile."""
+
+    seed: int | None = None
+    precision: str | None = None
+    builtin_devices: bool = True
+    autograph: bool = False
+    autograph_include: tuple[str, ...] = ()
+    passes: tuple[Any, ...] | None = None
+    workspace: Path | None = None  # Where the IR after each pass is kept.
+    watcher: Any = None  # Sees the circuits in place of their devices.
+
+
+# JAX keys its caches by this, so that a `jax.jit` helper is traced anew inside and outside `qjit`.
+_options: Any = jax.make_user_context(None)
+
+
+def current_options() -> Options | None:
+    """The options of the innermost `qjit` that this thread is tracing."""
+    return _options.value
+
+
+def is_tracing() -> bool:
+    return _options.value is not None
+
+
+@contextlib.contextmanager
+def tracing(options: Options | None = None) -> Iterator[None]:
+    """Compiles the QNodes that are called meanwhile, by default with the options in force."""
+    with _options(options or current_options() or Options()), own_queues():
+        yield
+
+
+@contextlib.contextmanager
+def usual_jax() -> Iterator[None]:
+    """JAX's default settings, for which PennyLane's formulas and ours are written."""
+    with (
+        jax.disable_jit(False),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+    ):
+        yield

@@ -1,0 +1,1 @@
+"""Reads PennyLane's queue, and collects instructions."""

@@ -1,0 +1,253 @@
+"""Collects instructions, and the values that they refer to, into the steps of a program."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pennylane as qml
+
+from ketjit._base.errors import CompileError, located
+from ketjit._base.jaxpr_tools import is_traced
+from ketjit._callbacks.effects import check_at
+from ketjit._capture.target import CaptureTarget
+from ketjit._staging.nodes import Form, Node, Outcome, Repeat, Stretch, Table
+from ketjit_mlir.dialects.attributes import Integer, Ref
+from ketjit_mlir.dialects.quantum import BeginIf, EndIf, Instruction, Measure
+
+
+def as_array(value: Any) -> Any:
+    """A tracer as it is, and anything else as a NumPy array, even a sequence that holds tracers."""
+    if is_traced(value):
+        return value
+    try:
+        return np.asarray(value)
+    except jax.errors.TracerArrayConversionError:
+        return jnp.asarray(value)
+
+
+@dataclass
+class Facts:
+    """What a piece of circuit does that concerns the whole."""
+
+    random: bool = False  # It has a measurement whose outcome is open.
+    postselects: bool = False
+    batch: int | None = None
+
+
+class Marker(qml.operation.Operator):
+    """Holds the place of a loop, a branch or a measurement among PennyLane's operators."""
+
+    def __init__(
+        self, name: str, wires: Iterable[Hashable], emit: Callable[[Builder], None], inner: Any = ()
+    ) -> None:
+        self.emit, self.inner = emit, list(inner)
+        super().__init__(wires=list(dict.fromkeys(w for w in wires if not is_traced(w))))
+        self.name = name
+
+    def map_wires(self, wire_map: dict[Hashable, Hashable]) -> Marker:
+        if any(wire_map.get(wire, wire) != wire for wire in self.wires):
+            raise CompileError(located(f"the wires of a compiled {self.name} cannot be renamed."))
+        return self
+
+
+class Builder:
+    """`fresh` tells that all wires start in |0>, as they do at the top of a QNode."""
+
+    def __init__(self, target: CaptureTarget, fresh: bool = False) -> None:
+        self.target = target
+        self.site = ""
+        self.facts = Facts()
+        self.outcomes: dict[Any, Any] = {}  # The bit of each of PennyLane's own measurements.
+        self.channels: dict[Hashable, Any] = {}  # One strength mostly serves many channels.
+        self._touched: set[int] | None = set() if fresh else None
+        self._steps: list[Node] = []
+        self._start_stretch()
+
+    def _start_stretch(self) -> None:
+        self._items: list[Instruction | Repeat] = []
+        self._constants: list[np.ndarray] = []
+        self._constant_count = 0
+        self._scalars: dict[float, Ref] = {}
+        self._inputs: list[Any] = []
+        self._forms: list[Form] = []
+
+    def _end_stretch(self, outcome: Outcome | None = None) -> None:
+        table = Table(tuple(self._items), np.concatenate([np.zeros(0), *self._constants]))
+        stretch = Stretch(table, self._forms, outcome)
+        stretch.bind(self._inputs)
+        self._steps.append(stretch)
+        self._start_stretch()
+
+    def finish(self) -> list[Node]:
+        if self._items or self._inputs or not self._steps:
+            self._end_stretch()
+        return self._steps
+
+    def error(self, message: str) -> CompileError:
+        return CompileError(located(message, self.site))
+
+    def require(self, condition: Any, message: str) -> None:
+        """Checks a traced condition at run time."""
+        check_at(condition, located(message, self.site))
+
+    def require_qubits(self, op: Any, matrix: Any = None) -> None:
+        module = type(op).__module__
+        of_qutrits = module.startswith("pennylane.") and "qutrit" in module
+        if of_qutrits or (isinstance(op, qml.operation.CV) and not isinstance(op, qml.Identity)):
+            raise self.error(f"{op.name} does not act on qubits, and only qubits can be compiled.")
+        if matrix is not None and matrix.shape[-2:] != (2 ** len(op.wires),) * 2:
+            raise self.error(
+                f"{op.name} has a matrix of the shape {matrix.shape[-2:]}, which does not fit "
+                f"{len(op.wires)} qubits."
+            )
+
+    def keep(self, value: Any) -> None:
+        """Takes a real number that no gate reads, for the sake of the guards on it."""
+        self._input(value, Form.REAL)
+
+    def add(self, item: Instruction) -> None:
+        self._items.append(item)
+
+    def add_copies(self, add: Callable[[], None], count: int, most: int) -> bool:
+        """Adds so many times what `add` adds, unless that would be more than `most` items."""
+        steps, start = len(self._steps), len(self._items)
+        add()
+        if count * max(len(self._items) - start, 1) > most:
+            return False
+        if len(self._steps) == steps:
+            self._items += self._items[start:] * (count - 1)
+        else:
+            for _ in range(count - 1):
+                add()
+        return True
+
+    def _input(self, value: Any, form: Form) -> Ref:
+        self._inputs.append(value)
+        self._forms.append(form)
+        return Ref(len(self._inputs))
+
+    def _constant(self, values: np.ndarray) -> Ref:
+        self._constants.append(values)
+        self._constant_count += len(values)
+        return Ref(0, self._constant_count - len(values))
+
+    def real(self, value: Any) -> Ref:
+        """The place of the real parts of an array."""
+        value = as_array(value)
+        if is_traced(value):
+            return self._input(value, Form.REAL)
+        values = value.real.astype(float).ravel()
+        if len(values) != 1 or np.isnan(values[0]):
+            return self._constant(values)
+        if values[0] not in self._scalars:
+            self._scalars[values[0]] = self._constant(values)
+        return self._scalars[values[0]]
+
+    def complex(self, value: Any) -> Ref:
+        value = as_array(value)
+        if is_traced(value):
+            return self._input(value, Form.COMPLEX)
+        return self._constant(value.astype(complex).ravel().view(float))
+
+    def integers(self, value: Any) -> tuple[Integer, ...]:
+        value = as_array(value)
+        if not is_traced(value):
+            return tuple(map(int, value.ravel()))
+        bank = self._input(value, Form.INTEGER).bank
+        return tuple(Ref(bank, k) for k in range(value.size))
+
+    def wires(self, labels: Iterable[Any], user: str) -> tuple[Integer, ...]:
+        found: list[Integer] = []
+        for label in labels:
+            if not is_traced(label):
+                found.append(index := self.target.index(label, user, self.site))
+                if self._touched is not None:
+                    self._touched.add(index)
+                continue
+            if label.size != 1 or jnp.issubdtype(label.dtype, jnp.inexact):
+                raise self.error(f"a traced wire of {user} must be one integer, not {label.aval}.")
+            self.target.note_computed_wire(user, self.site)
+            self._touched = None
+            found += self.integers(label)
+        return tuple(found)
+
+    def forget_freshness(self) -> None:
+        self._touched = None
+
+    def are_fresh(self, labels: Iterable[Any]) -> bool:
+        """Whether these wires are certain to be in |0>."""
+        if self._touched is None or not self._touched:
+            return self._touched is not None
+        return not any(is_traced(w) or self.target.indices.get(w) in self._touched for w in labels)
+
+    def row(self, value: Any, ndim: int) -> Any:
+        """A parameter, or under broadcasting its part for the element that is being run."""
+        value = as_array(value)
+        if value.ndim == ndim:
+            return value
+        if value.ndim != ndim + 1:
+            raise self.error(
+                f"a parameter has the shape {value.shape}, but {ndim} axes are needed."
+            )
+        self.note(Facts(batch=len(value)))
+        return jax.lax.dynamic_index_in_dim(
+            value, self.target.batch_index, keepdims=False, allow_negative_indices=False
+        )
+
+    def note(self, facts: Facts) -> None:
+        own = self.facts
+        if len(sizes := {own.batch, facts.batch} - {None}) > 1:
+            raise self.error(f"parameters are broadcast with different sizes: {sizes}.")
+        batch = facts.batch if own.batch is None else own.batch
+        self.facts = Facts(own.random or facts.random, own.postselects or facts.postselects, batch)
+
+    def measure(self, wire: Any, reset: bool, postselect: int | None, outcome: Outcome) -> None:
+        (place,) = self.wires([wire], "measure")
+        self.add(Measure(place, reset, -1 if postselect is None else postselect, site=self.site))
+        self.note(Facts(random=postselect is None, postselects=postselect is not None))
+        self._end_stretch(outcome)
+
+    def step(self, node: Node) -> None:
+        """Adds a loop or a branch whose shape is known only at run time."""
+        if self._items or self._inputs:
+            self._end_stretch()
+        self._steps.append(node)
+        self._touched = None
+
+    def conditional(
+        self, taken: Any, stretch: Stretch, inputs: Sequence[Any], facts: Facts
+    ) -> None:
+        """Adds the gates of another stretch, which act only if a traced bool holds."""
+        self.add(BeginIf(self._input(taken, Form.INTEGER), site=self.site))
+        start = self._constant(stretch.table.constants).offset
+        places = [self._input(value, form).bank for value, form in zip(inputs, stretch.forms)]
+
+        def move(ref: Ref) -> Ref:
+            return (
+                ref._replace(bank=places[ref.bank - 1]) if ref.bank else Ref(0, start + ref.offset)
+            )
+
+        self._items += [item.relocate(move) for item in stretch.table.items]
+        self.add(EndIf(site=self.site))
+        self._touched = None
+        self.note(facts)
+
+    def repeat(self, count: int, table: Table, banks: Sequence[Any], facts: Facts) -> None:
+        """Adds a loop over a table. Each bank has a row for each iteration."""
+        start = self._constant(table.constants).offset
+        places = [self._input(bank.reshape(-1), Form.BANK).bank for bank in banks]
+
+        def move(ref: Ref) -> Ref:
+            if not ref.bank:
+                return Ref(0, start + ref.offset)
+            # In an inner loop, the stride goes on counting through the rows.
+            return Ref(places[ref.bank - 1], ref.offset, ref.stride or banks[ref.bank - 1].shape[1])
+
+        self._items.append(Repeat(count, table.items).relocate(move))
+        self._touched = None
+        self.note(facts)

@@ -1,0 +1,123 @@
+"""The device of a QNode that is being traced, and its wires."""
+
+from __future__ import annotations
+
+import numbers
+import re
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ketjit._base.errors import CompileError, located
+from ketjit._base.jaxpr_tools import is_traced
+from ketjit._base.tracing_state import Options
+from ketjit._capture.edges import Edges
+
+_BUILT_IN = {"default.qubit": False, "lightning.qubit": False, "default.mixed": True}
+# The light cone needs known wires. On a larger state, a gate takes far longer to run than to trace.
+_MOST_WIRES_WITH_LOOPS = 26
+_MOST_ITERATIONS_FOR_A_CONE = 20_000
+
+
+class NeedsUnrolling(CompileError):
+    """The circuit may compile if its loops run in Python, so that their indices are known."""
+
+
+def is_built_in(device: Any, options: Options) -> bool:
+    # A subclass may behave otherwise than the device whose name it keeps.
+    own = type(device).__module__.startswith(("pennylane.", "pennylane_lightning."))
+    return options.builtin_devices and own and device.name in _BUILT_IN
+
+
+def _is_made_from_a_tracer(label: Hashable) -> bool:
+    """A tuple may hold a traced value, and a string its text, such as `JitTracer(int64[])`."""
+    if isinstance(label, tuple):
+        return any(is_traced(part) or _is_made_from_a_tracer(part) for part in label)
+    return isinstance(label, str) and bool(re.search(r"Tracer[(<]~?\w+\[", label))
+
+
+@dataclass
+class CaptureTarget:
+    device: Any
+    options: Options
+    shots: bool
+    unrolling: float  # How many more iterations of loops of known length may run in Python.
+    rewrite_body: Callable[[list[Any], Any], list[Any]]  # Applies the transforms, for a builder.
+    batch_index: Any = None
+    computes_wires: bool = False
+    indices: dict[Hashable, int] = field(init=False)
+    edges: Edges = field(default_factory=Edges)
+    guards: list[Any] = field(default_factory=list)  # For each run to keep.
+    takes_whole_operators: bool = False
+    whole_operators: list[Any] = field(default_factory=list)
+    supported: dict[tuple[type, str, int], bool] = field(
+        default_factory=dict
+    )  # By the kind of operator.
+
+    def __post_init__(self) -> None:
+        self.indices = {label: k for k, label in enumerate(self.device.wires or ())}
+        if self.built_in and len(self.indices) * (1 + self.mixed) > _MOST_WIRES_WITH_LOOPS:
+            self.unrolling = max(self.unrolling, _MOST_ITERATIONS_FOR_A_CONE)
+
+    def unrolls(self, iterations: int) -> bool:
+        allowed = 0 < self.unrolling >= iterations
+        self.unrolling -= allowed * iterations
+        return allowed
+
+    @property
+    def built_in(self) -> bool:
+        return is_built_in(self.device, self.options)
+
+    @property
+    def mixed(self) -> bool:
+        return _BUILT_IN.get(self.device.name, False)
+
+    @property
+    def exact(self) -> bool:
+        return self.built_in and not self.shots
+
+    @property
+    def single(self) -> bool:
+        if self.options.precision is not None:
+            return self.options.precision == "single"
+        return np.dtype(getattr(self.device, "c_dtype", complex)) == np.complex64
+
+    @property
+    def readout_error(self) -> float:
+        return (getattr(self.device, "readout_err", None) or 0.0) if self.built_in else 0.0
+
+    def index(self, label: Hashable, user: str, site: str) -> int:
+        if label not in self.indices and _is_made_from_a_tracer(label):
+            message = f"a wire label of {user} is made from a traced value. Use an integer."
+            raise NeedsUnrolling(located(message, site))
+        if self.device.wires is None:
+            return self.indices.setdefault(label, len(self.indices))
+        if label not in self.indices:
+            labels = list(self.indices)
+            counted = labels == list(range(len(labels)))
+            wires = f"0 to {len(labels) - 1}" if counted else repr(labels)
+            shown = int(label) if isinstance(label, np.integer) else label
+            message = f"{user} acts on wire {shown!r}, but the device has wires {wires}."
+            raise CompileError(located(message, site))
+        return self.indices[label]
+
+    def note_computed_wire(self, user: str, site: str) -> None:
+        if self.device.wires is None:
+            problem = "the device names no wires. Give it some, as in qml.device(..., wires=4)."
+        elif not self.computes_wires and not self._has_integer_labels():
+            problem = "the device has labels that are not integers."
+        else:
+            self.computes_wires = True
+            return
+        raise NeedsUnrolling(located(f"{user} acts on a traced wire, but {problem}", site))
+
+    def _has_integer_labels(self) -> bool:
+        return all(isinstance(label, numbers.Integral) for label in self.indices)
+
+    def integer_labels(self) -> tuple[int, ...]:
+        """What computed wires call each wire, unless that is its position."""
+        labels: list[Any] = list(self.indices)
+        plain = not self.computes_wires or labels == list(range(len(labels)))
+        return () if plain else tuple(map(int, labels))

@@ -1,0 +1,261 @@
+"""Every private name of JAX that ketjit uses."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import itertools
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from traceback import walk_stack
+from typing import Any, TypeVar
+
+import jax
+from jax._src import (
+    api,
+    api_util,
+    array,
+    callback,
+    config,
+    core,
+    dispatch,
+    effects,
+    linear_util,
+    source_info_util,
+    util,
+)
+from jax._src.interpreters import ad, mlir, partial_eval
+from jax._src.lib import xla_client
+from jaxlib.mlir import ir
+
+_Class = TypeVar("_Class", bound=type)
+
+Tracer: Any = partial_eval.DynamicJaxprTracer
+Array = array.ArrayImpl
+NamedAxisEffect = core.NamedAxisEffect
+convert_constvars_jaxpr = partial_eval.convert_constvars_jaxpr
+fallback_linearize_rule = ad.fallback_linearize_rule
+primitive_linearizations = ad.primitive_linearizations
+user_context = source_info_util.user_context
+
+source_info_util.register_exclusion(os.path.dirname(os.path.dirname(__file__)) + os.sep)
+
+
+def enable_x64_unless_chosen() -> None:
+    if "JAX_ENABLE_X64" not in os.environ:
+        jax.config.update("jax_enable_x64", True)
+
+
+def forget_failed_runs() -> None:
+    """JAX keeps the last run with effects, and would raise its fault again at exit."""
+    try:
+        jax.effects_barrier()
+    except jax.errors.JaxRuntimeError:
+        dispatch.runtime_tokens.clear()
+
+
+def inside_callback() -> bool:
+    """Whether a compiled program is waiting for this thread to return from a callback."""
+    return any(f.f_globals.get("__name__") == callback.__name__ for f, _ in walk_stack(None))
+
+
+def is_axis_of_jacfwd(axis: Any) -> bool:
+    """Whether this is the axis of the `vmap` by which `jax.jacfwd` pushes all its tangents."""
+    frames = (f for f, _ in walk_stack(None) if f.f_globals.get("__name__") == api.__name__)
+    for frame, caller in itertools.pairwise(frames):
+        if frame.f_code.co_name == "vmap_f" and frame.f_locals.get("axis_data") is axis:
+            return "pushfwd" in caller.f_code.co_varnames
+    return False
+
+
+def cache_weakly(cls: _Class) -> _Class:
+    """Keeps JAX's caches from holding on to the parameters of primitives that have this class."""
+    util.weakref_cache_key_types.add(cls)
+    return cls
+
+
+def trace_to_jaxpr(fn: Callable[..., Sequence[Any]], avals: Sequence[Any]) -> tuple[Any, list[Any]]:
+    info = api_util.debug_info("ketjit", fn, tuple(avals), {}).with_unknown_names()
+    wrapped = linear_util.wrap_init(fn, debug_info=info)
+    jaxpr, _, consts = partial_eval.trace_to_jaxpr_dynamic(wrapped, list(avals))
+    return jaxpr, consts
+
+
+def varying_is_checked() -> bool:
+    """Whether this is inside a `shard_map` with `check_vma`."""
+    return bool(config._check_vma.value and jax.sharding.get_abstract_mesh().manual_axes)
+
+
+def unchecked_varying() -> contextlib.AbstractContextManager[Any]:
+    return config._check_vma(False) if varying_is_checked() else contextlib.nullcontext()
+
+
+def varying_axes(values: Iterable[Any]) -> frozenset[Any]:
+    return frozenset().union(*(jax.typeof(x).mat.varying for x in values))
+
+
+def with_varying(aval: Any, axes: Iterable[Any]) -> Any:
+    if axes and aval.sharding.mesh.empty:
+        aval = aval.update(sharding=aval.sharding.update(mesh=jax.sharding.get_abstract_mesh()))
+    return aval.update(manual_axis_type=aval.mat.update(varying=frozenset(axes)))
+
+
+def vary(value: Any, axes: frozenset[Any]) -> Any:
+    """The value, typed as varying over these axes too."""
+    return core.pvary(value, tuple(axes - varying_axes([value]))) if varying_is_checked() else value
+
+
+def vary_like(value: Any, aval: Any) -> Any:
+    return vary(value, aval.mat.varying)
+
+
+def retype(tracer: Any, cls: Any) -> Any:
+    """The same traced value, as an instance of a subclass of `Tracer`."""
+    return cls(tracer._trace, tracer.aval, tracer.val, tracer._line_info, tracer.parent)
+
+
+def before_casts(value: Any) -> Any:
+    """The value in tracing of which this one is a copy with another dtype."""
+    while (eqn := getattr(value, "parent", None)) and eqn.primitive.name == "convert_element_type":
+        (value,) = eqn.in_tracers
+    return value
+
+
+def upstream_params(values: Sequence[Any], primitive: Any) -> Iterator[dict[str, Any]]:
+    """The parameters of each equation of this primitive on which values in tracing depend."""
+    pending, seen = list(values), set()
+    while pending:
+        eqn = getattr(pending.pop(), "parent", None)
+        if eqn is not None and id(eqn) not in seen:
+            seen.add(id(eqn))
+            pending += eqn.in_tracers
+            if eqn.primitive is primitive:
+                yield eqn.params
+
+
+def current_trace() -> Any:
+    return core.trace_ctx.trace
+
+
+def trace_of(value: Any) -> Any:
+    return value._trace
+
+
+def is_below(tracer: Any) -> bool:
+    """Whether a loop, a batch or a call has begun since the value was traced. Derivatives aside."""
+    trace = current_trace()
+    while isinstance(trace, ad.JVPTrace | ad.LinearizeTrace) and trace is not tracer._trace:
+        trace = trace.parent_trace
+    return trace is not tracer._trace
+
+
+def equations_so_far() -> list[Any]:
+    """The list to which the jaxpr that is being traced adds its equations."""
+    return current_trace().frame.tracing_eqns
+
+
+def _closed_over(tracer: Any) -> Any:
+    """What the tracer stands for, if it is a constant of its jaxpr."""
+    if isinstance(tracer.val, core.Literal):
+        return tracer.val.val
+    return tracer._trace.frame.constvar_to_val.get(tracer.val)
+
+
+def constant_of(value: Any) -> Any:
+    """The array of which a value in tracing is only a name, or None."""
+    while isinstance(value, Tracer):
+        value = _closed_over(value)
+    return None if isinstance(value, core.Tracer) else value
+
+
+def sources_outside(value: Any, traces: Sequence[Any]) -> Iterator[Any]:
+    """The floats outside these traces on which a value depends, and None for an argument of one."""
+    pending, seen = [value], set()
+    while pending:
+        tracer = pending.pop()
+        if not isinstance(tracer, core.Tracer) or id(tracer) in seen:
+            continue
+        seen.add(id(tracer))
+        if not jax.dtypes.issubdtype(tracer.dtype, jax.numpy.inexact):
+            continue
+        if tracer._trace not in traces:
+            yield tracer
+        elif tracer.parent is not None:
+            pending += tracer.parent.in_tracers
+        elif (outer := _closed_over(tracer)) is None:
+            yield None
+        else:
+            pending.append(outer)
+
+
+def allow_everywhere(effect: type) -> None:
+    effects.lowerable_effects.add_type(effect)
+    effects.control_flow_allowed_effects.add_type(effect)
+    effects.custom_derivatives_allowed_effects.add_type(effect)
+    effects.remat_allowed_effects.add_type(effect)
+
+
+def keep_inside_loops(primitive: Any) -> None:
+    """Stops the derivative of a `scan` from hoisting a primitive that has no operands."""
+
+    def rule(trace: Any, **params: Any) -> Any:
+        # Hoisting is partial evaluation, but so is linearization, which needs the value known.
+        frame: Any = sys._getframe()
+        while frame and frame.f_code.co_name not in ("_scan_known_hoisting", "linearize_from_jvp"):
+            frame = frame.f_back
+        if not frame or frame.f_code.co_name != "_scan_known_hoisting":
+            return trace.default_process_primitive(primitive, (), params)
+        aval, found = primitive.abstract_eval(**params)
+        tracer = partial_eval.JaxprTracer(trace, partial_eval.PartialVal.unknown(aval), None)
+        where = source_info_util.current()
+        tracer.recipe = partial_eval.new_eqn_recipe(
+            trace, [], [tracer], primitive, params, found, where
+        )
+        return tracer
+
+    partial_eval.custom_partial_eval_rules[primitive] = rule
+
+
+def with_module(ctx: Any, module: Any) -> Any:
+    """A lowering context that writes into another module."""
+    inner = dataclasses.replace(
+        ctx.module_context,
+        module=module,
+        ip=ir.InsertionPoint(module.body),
+        symbol_table=ir.SymbolTable(module.operation),
+        lowering_cache={},
+        cached_primitive_lowerings={},
+    )
+    return ctx.replace(module_context=inner)
+
+
+def ordered(found: Iterable[Any]) -> list[Any]:
+    return list(effects.ordered_effects.filter_in(found))
+
+
+def lower_equation(ctx: Any, eqn: Any, inputs: Sequence[Any], tokens: dict[Any, Any]) -> Any:
+    """The results. `tokens` has one for each ordered effect, which the equation's own replace."""
+    variables = [core.Var(atom.aval) for atom in eqn.invars]
+    outputs = [core.Var(var.aval) for var in eqn.outvars]
+    info = core.DebugInfo("ketjit", "circuit", None, None)
+    renamed = [eqn.replace(invars=variables, outvars=outputs)]
+    results, after = mlir.jaxpr_subcomp(
+        ctx.module_context,
+        core.Jaxpr((), variables, outputs, renamed, eqn.effects, info),
+        ctx.name_stack,
+        mlir.TokenSet(tokens),
+        (),
+        *inputs,
+        dim_var_values=(),
+        const_lowering={},
+        outer_traceback=xla_client.Traceback(),
+    )
+    tokens.update(after.items())
+    return results
+
+
+def lower_with_rules(traced: Any, rules: Any) -> Any:
+    """The module of a traced function, with other lowering rules for some primitives."""
+    parameters = mlir.LoweringParameters(override_lowering_rules=rules)
+    return traced.lower(_private_parameters=parameters).compiler_ir()

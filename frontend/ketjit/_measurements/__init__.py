@@ -1,0 +1,1 @@
+"""From PennyLane's measurements to readouts, and to the code that follows them."""

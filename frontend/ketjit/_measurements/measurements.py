@@ -1,0 +1,396 @@
+"""Turns each measurement into a change of basis, readouts, and the code that follows them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pennylane as qml
+from pennylane import measurements as mp
+
+from ketjit._base.errors import CompileError, located
+from ketjit._base.jaxpr_tools import is_traced
+from ketjit._capture import copies, subclasses
+from ketjit._capture.builder import Builder, as_array
+from ketjit._capture.target import CaptureTarget
+from ketjit._compat import pennylane_internals
+from ketjit._measurements import entropy, observables, products
+from ketjit._measurements.hermiticity import require_hermitian
+from ketjit._measurements.paulis import PauliSum, kron
+from ketjit._measurements.readouts import Later, Readouts
+from ketjit._operators import formulas, matrices, spectral
+from ketjit._operators.operators import value_of
+from ketjit._staging.nodes import nodes_behind
+
+_MOST_SAMPLED_WIRES = 13  # Of a matrix that must be diagonalised.
+_UNTOUCHED = "Z"
+_BasisProjector = qml.ops.qubit.observables.BasisStateProjector
+_MADE_OF_PARTS = qml.ops.CompositeOp, qml.ops.SymbolicOp
+_ROTATIONS = {"X": qml.X, "Y": qml.Y, "Z": qml.Z}
+
+
+@dataclass
+class Measured:
+    """`basis` names what each wire needs. Measurements that agree on it share an execution."""
+
+    read: Callable[[Readouts], Later]
+    basis: dict[Any, Hashable] = field(default_factory=dict)
+    rotations: dict[Hashable, list[Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Context:
+    target: CaptureTarget
+    wires: Sequence[Any]  # All of them, in the order of the results.
+    shots: int
+    rotates: bool  # Whether single shots are returned in some observable's basis.
+    builder: Builder  # It takes the guards of what is computed outside the runs.
+
+    def error(self, message: str) -> CompileError:
+        return self.builder.error(message)
+
+
+@dataclass
+class Plan:
+    """The parts of one measurement, and the function of their results that gives its own."""
+
+    parts: list[Measured]
+    combine: Callable[..., Any] = lambda result: result
+
+
+def plan(measurement: Any, context: Context) -> Plan:
+    if measurement.obs is not None and not _has_own_processing(measurement, context):
+        require_hermitian(measurement, context.builder)
+    of_values = isinstance(measurement, mp.ExpectationMP | mp.VarianceMP | mp.SampleMP)
+    if of_values and isinstance(context.target.device, qml.devices.NullQubit):
+        # Its results are zeros, not those of the state that its samples suggest.
+        return Plan([_single(measurement, context)], lambda result: abs(result) * 0)
+    is_mean = isinstance(measurement, mp.ExpectationMP) and measurement.obs is not None
+    if not is_mean or _has_own_processing(measurement, context):
+        return Plan([_single(measurement, context)])
+    rest, wide = products.split(measurement.obs)
+    if not wide:
+        return Plan([_single(measurement, context)])
+    terms = [*wide, *([] if rest is None else [(1.0, rest)])]
+    for weight, _ in terms:
+        if np.ndim(weight):
+            raise context.error("a product of many observables cannot have a batch of weights.")
+    return Plan(
+        [_single(mp.ExpectationMP(term), context) for _, term in terms],
+        lambda *means: sum(weight.real * mean for (weight, _), mean in zip(terms, means)),
+    )
+
+
+def _single(measurement: Any, context: Context) -> Measured:
+    sampled = isinstance(measurement, mp.SampleMP | mp.CountsMP)
+    linear = isinstance(measurement, mp.ExpectationMP | mp.VarianceMP | mp.ProbabilityMP)
+    name = type(measurement).__name__.removesuffix("MP")
+    if _has_own_processing(measurement, context):
+        return _processed_by_itself(measurement, context)
+    if sampled and not context.shots:
+        raise context.error(f"qml.{name.lower()} needs shots. Set them with qml.set_shots.")
+    if measurement.mv is not None and (sampled or linear):
+        return Measured(functools.partial(_classical, measurement, context))
+    if sampled or linear:
+        return _observed(measurement, context)
+    reader = _OF_THE_STATE.get(subclasses.library_class(measurement))
+    if reader is None:
+        raise context.error(f"the measurement {name} cannot be compiled.")
+    if context.shots:
+        raise context.error(f"the measurement {name} needs the exact state, so it takes no shots.")
+    read = functools.partial(reader, measurement, context)
+    return Measured(read, dict.fromkeys(measurement.wires or context.wires, _UNTOUCHED))
+
+
+def _processor(context: Context) -> str:
+    """The method by which PennyLane's device would get a measurement's result."""
+    if context.shots:
+        return "process_samples"
+    return "process_density_matrix" if context.target.mixed else "process_state"
+
+
+def _has_own_processing(measurement: Any, context: Context) -> bool:
+    methods = _processor(context), "eigvals", "diagonalizing_gates"
+    # One that knows only state vectors must not pass for its base class on a density matrix.
+    return subclasses.overrides(
+        measurement, *methods, *(() if context.shots else ["process_state"])
+    )
+
+
+def _processed_by_itself(measurement: Any, context: Context) -> Measured:
+    name, method = type(measurement).__name__, _processor(context)
+    wires = qml.wires.Wires(context.wires)
+    refusal = context.error(
+        f"the measurement {name} cannot be compiled: its {method} must take traced arrays, in a "
+        "circuit without readout error or mid-circuit measurements."
+    )
+    lacks_it = (
+        not context.shots and context.target.mixed and not subclasses.overrides(measurement, method)
+    )
+    if measurement.mv is not None or context.target.readout_error or lacks_it:
+        raise refusal
+
+    def read(out: Readouts) -> Later:
+        if out.builder.facts.random and not context.shots:
+            raise refusal
+        raw = out.samples(wires, context.shots) if context.shots else _state(None, context, out)
+
+        def result() -> Any:
+            try:
+                return getattr(measurement, method)(
+                    raw().astype(int) if context.shots else raw(), wires
+                )
+            except (AttributeError, NotImplementedError, TypeError) as error:
+                raise refusal from error
+
+        return result
+
+    gates = measurement.diagonalizing_gates()
+    key = _basis_key(gates) if gates else _UNTOUCHED
+    return Measured(read, dict.fromkeys(wires, key), {(key,): gates} if gates else {})
+
+
+def _basis_key(gates: Sequence[Any]) -> Hashable:
+    """Equal only for the same change of basis."""
+    if not all(matrices.is_constant(gate) and gate.has_matrix for gate in gates):
+        return object()
+    with jax.core.eval_context():
+        return tuple(
+            (tuple(map(_wire_key, g.wires)), np.asarray(g.matrix()).tobytes()) for g in gates
+        )
+
+
+def _wire_key(wire: Any) -> Hashable:
+    return (id(wire), None) if is_traced(wire) else wire
+
+
+def _eigenbasis(measurement: Any, context: Context) -> tuple[list[Any], Any]:
+    """The gates that lead to it, and the eigenvalues, as PennyLane orders them."""
+    obs = copies.with_numpy_constants(measurement.obs)
+    parts = list(subclasses.parts_of(obs))
+    composites = [x for x in parts if isinstance(x, qml.ops.CompositeOp)]
+    whole = [x for x in composites if x.has_overlapping_wires]
+    whole += [x for x in parts if x.data and not isinstance(x, (*_MADE_OF_PARTS, _BasisProjector))]
+    if (widest := max((len(x.wires) for x in whole), default=0)) > _MOST_SAMPLED_WIRES:
+        raise context.error(f"{obs.name} has a matrix on {widest} wires, too many to diagonalise.")
+    stale = [x for x in parts if subclasses.is_redefined(x)]
+    if any(not subclasses.overrides(x, *subclasses.SPECTRUM) for x in stale):
+        obs = qml.Hermitian(observables.matrix_of(obs, context.builder), obs.wires)
+    if not obs.has_diagonalizing_gates:
+        raise context.error(f"{obs.name} has no diagonalizing gates, so it cannot be sampled.")
+    needs_values = not isinstance(measurement, mp.ProbabilityMP | mp.CountsMP)
+    with pennylane_internals.without_cached_eigenbases(composites):
+        gates = formulas.checked(obs.diagonalizing_gates, obs, context.builder)
+        return gates, as_array(obs.eigvals()).real if needs_values else None
+
+
+def _observed(measurement: Any, context: Context) -> Measured:
+    obs = measurement.obs
+    sentence = None if obs is None else subclasses.pauli_rep(obs)
+    is_word = sentence is not None and len(sentence) == 1
+    if isinstance(measurement, mp.ExpectationMP | mp.VarianceMP) and obs is not None:
+        if products.is_wide(obs):
+            return _wide_product(measurement, context)
+        # As on PennyLane's devices, each shot then gives an eigenvalue.
+        by_eigenvalue = (context.shots or context.target.readout_error) and (
+            context.rotates if is_word else sentence is None and obs.has_diagonalizing_gates
+        )
+        if not (by_eigenvalue and matrices.is_constant(obs) and obs.batch_size is None):
+            read = functools.partial(_moments, measurement)
+            return Measured(read, dict.fromkeys(obs.wires, _UNTOUCHED))
+
+    wires = list(measurement.wires or context.wires)
+    basis: dict[Any, Hashable] = dict.fromkeys(wires, _UNTOUCHED)
+    rotations: dict[Hashable, list[Any]] = {}
+    word = values = None
+    if is_word:
+        ((word, _),) = obs.pauli_rep.items()
+        basis.update(word)
+        rotations = {w: _ROTATIONS[letter](w).diagonalizing_gates() for w, letter in word.items()}
+    elif obs is not None:
+        gates, values = _eigenbasis(measurement, context)
+        if gates:
+            key = _basis_key(gates)
+            basis, rotations = dict.fromkeys(wires, key), {(key,): gates}
+    elif (given := measurement.eigvals()) is not None:
+        values = as_array(given).real
+    if error := context.target.readout_error:
+        basis = {wire: (key, "noisy") for wire, key in basis.items()}
+        rotations.update({(wire, "noise"): [qml.BitFlip(error, wire)] for wire in wires})
+    read = functools.partial(_in_basis, measurement, context, wires, word, values)
+    return Measured(read, basis, rotations)
+
+
+def _wide_product(measurement: Any, context: Context) -> Measured:
+    bases = products.Eigenbases(measurement.obs, context.builder)
+
+    def read(out: Readouts) -> Later:
+        first = bases.moment(1, out)
+        if isinstance(measurement, mp.ExpectationMP):
+            return first
+        second = bases.moment(2, out)
+        return lambda: second() - first() ** 2
+
+    key = _basis_key(bases.gates)
+    return Measured(read, dict.fromkeys(measurement.wires, key), {(key,): bases.gates})
+
+
+def _moments(measurement: Any, out: Readouts) -> Later:
+    first = observables.expectation(measurement.obs, out)
+    if isinstance(measurement, mp.ExpectationMP):
+        return first
+    second = observables.second_moment(measurement.obs, out)
+    return lambda: second() - first() ** 2
+
+
+def _in_basis(
+    measurement: Any, context: Context, wires: list[Any], word: Any, values: Any, out: Readouts
+) -> Later:
+    if isinstance(measurement, mp.ProbabilityMP):
+        return out.probabilities(wires)
+    if isinstance(measurement, mp.CountsMP):
+        return _counts(out.probabilities(wires), context, out)
+    obs = measurement.obs
+    if isinstance(measurement, mp.SampleMP):
+        bits, dtype = (
+            out.samples(wires, context.shots),
+            pennylane_internals.sample_dtype(measurement),
+        )
+        if word is not None:
+            signs = np.array([wire in word for wire in wires], int)
+            weight = jnp.real(obs.pauli_rep[word])
+            return lambda: (weight * (1 - 2 * (bits() @ signs % 2))).astype(dtype or float)
+        if values is None:
+            return lambda: bits().astype(dtype or int)
+        places = 1 << np.arange(len(wires))[::-1]
+        return lambda: jnp.asarray(values)[bits().astype(int) @ places].astype(dtype or float)
+    if word is not None and not context.target.readout_error:
+        weight = as_array(obs.pauli_rep[word]).real
+        first = out.pauli_expectation(PauliSum(list(word), np.full((1, len(word)), 3), [weight]))
+        second: Later = lambda: weight**2  # noqa: E731
+    else:
+        probabilities = out.probabilities(wires)
+        if word is not None:
+            parities = kron([1, -1 if wire in word else 1] for wire in wires)
+            values = as_array(obs.pauli_rep[word]).real * parities
+        first, second = (lambda: probabilities() @ values), (lambda: probabilities() @ values**2)
+    return first if isinstance(measurement, mp.ExpectationMP) else lambda: second() - first() ** 2
+
+
+def _counts(frequencies: Later, context: Context, out: Readouts) -> Later:
+    out.refuse_derivative("qml.counts")
+
+    def result() -> Any:
+        counts = jnp.round(frequencies() * context.shots).astype(int)
+        return jnp.broadcast_to(jnp.arange(counts.shape[-1]), counts.shape), counts
+
+    return result
+
+
+def _classical(measurement: Any, context: Context, out: Readouts) -> Later:
+    """Statistics of values that come from mid-circuit measurements."""
+    given = measurement.mv
+    if isinstance(given, list):
+        value = jnp.stack([value_of(item, out.builder) for item in given])
+    else:
+        value = jnp.asarray(value_of(given, out.builder))
+    if isinstance(measurement, mp.SampleMP):
+        samples, dtype = out.value_samples(value), pennylane_internals.sample_dtype(measurement)
+        return lambda: samples().astype(dtype or (float if value.dtype.kind == "f" else int))
+    if isinstance(measurement, mp.ExpectationMP):
+        return out.mean(value)
+    if isinstance(measurement, mp.VarianceMP):
+        first, second = out.mean(value), out.mean(value.astype(float) ** 2)
+        return lambda: second() - first() ** 2
+    if value.dtype != bool:
+        raise context.error(
+            f"qml.probs and qml.counts take measured bits, not {value.dtype} values."
+        )
+    index = value.ravel().astype(int) @ (1 << np.arange(value.size)[::-1])
+    frequencies = out.mean(jnp.arange(2**value.size) == index)
+    return (
+        _counts(frequencies, context, out) if isinstance(measurement, mp.CountsMP) else frequencies
+    )
+
+
+def plan_value(value: Any) -> Measured:
+    """A classical value that the QNode returns as it is, and that only the circuit knows."""
+
+    def read(out: Readouts) -> Later:
+        out.one_branch |= (
+            any(node.random for node in nodes_behind(value)) and out.builder.facts.random
+        )
+        if value.dtype.kind == "c":
+            real, imaginary = out.mean(value.real), out.mean(value.imag)
+            return lambda: jax.lax.complex(real(), imaginary()).astype(value.dtype)
+        mean = out.mean(value)
+        return lambda: (mean() if value.dtype.kind == "f" else jnp.round(mean())).astype(
+            value.dtype
+        )
+
+    return Measured(read)
+
+
+def _state(measurement: Any, context: Context, out: Readouts) -> Later:
+    if context.target.mixed:
+        return out.density(context.wires)
+    state, indices = out.state(), context.target.indices
+    if not indices:  # The register has one wire all the same.
+        return lambda: state()[..., :1]
+    order = [indices[wire] for wire in dict.fromkeys([*context.wires, *indices])]
+    if order == sorted(order):
+        return state
+
+    def reordered() -> Any:
+        batch = state().shape[:-1]
+        axes = [0, *(1 + k for k in order)]
+        return state().reshape(-1, *[2] * len(order)).transpose(axes).reshape(*batch, -1)
+
+    return reordered
+
+
+def _entropy(wires: Sequence[Any], base: float | None, name: str, out: Readouts) -> Later:
+    density, target = out.density(wires), out.builder.target
+    message = (
+        f"{name} has an infinite derivative here: an eigenvalue of its density matrix is zero, "
+        "and does not stay so."
+    )
+    message = located(message, out.builder.site)
+
+    def result() -> Any:
+        matrix = density()
+        value = entropy.von_neumann(matrix)
+        suspects = {message: entropy.is_singular(matrix)}
+        tolerance = jnp.finfo(matrix.dtype).eps ** 0.4
+        (zero,) = target.edges.noise.watch(
+            [spectral.null_weight(matrix)], suspects, False, tolerance
+        )
+        return (value + zero) / (np.log(base) if base else 1.0)
+
+    return result
+
+
+def _mutual_information(measurement: Any, context: Context, out: Readouts) -> Later:
+    first, second = map(list, measurement.raw_wires)
+    parts = first, second, first + second
+    a, b, both = (_entropy(w, measurement.log_base, "qml.mutual_info", out) for w in parts)
+    return lambda: a() + b() - both()
+
+
+def _purity(measurement: Any, context: Context, out: Readouts) -> Later:
+    density = out.density(measurement.wires)
+    return lambda: jnp.sum(density().real ** 2 + density().imag ** 2, (-1, -2))
+
+
+_OF_THE_STATE: dict[type, Callable[[Any, Context, Readouts], Later]] = {
+    mp.StateMP: _state,
+    mp.DensityMatrixMP: lambda m, context, out: out.density(m.wires),
+    mp.PurityMP: _purity,
+    mp.VnEntropyMP: lambda m, context, out: _entropy(m.wires, m.log_base, "qml.vn_entropy", out),
+    mp.MutualInfoMP: _mutual_information,
+}

@@ -1,0 +1,1 @@
+"""ketjit's JAX primitives, with their rules for derivatives, batches and meshes."""

@@ -1,0 +1,1 @@
+"""The call of a QNode: its transforms, its options and its executions."""

@@ -1,0 +1,164 @@
+"""Runs a tape: one execution for each basis that its measurements need, and for each shot count."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+import pennylane as qml
+
+from ketjit._base.jaxpr_tools import is_traced
+from ketjit._base.memory import require_room
+from ketjit._capture.builder import Builder
+from ketjit._capture.queue import Entry
+from ketjit._capture.target import CaptureTarget
+from ketjit._compat import pennylane_internals
+from ketjit._devices import register
+from ketjit._measurements import measurements
+from ketjit._measurements.measurements import Measured
+from ketjit._measurements.readouts import Readouts
+from ketjit._operators.operators import add_operators
+from ketjit._qnode.qnode_options import warn_of_postselect_mode
+from ketjit._qnode.seeds import TracedKeys, seed_of
+from ketjit._staging.nodes import Execution
+from ketjit._staging.settings import RunSettings
+from ketjit_mlir.dialects.quantum import Check
+from ketjit_mlir.dialects.scope import Device
+from ketjit_mlir.passes.gradient import ONE_BRANCH
+
+
+class _Outside(Builder):
+    """For what is computed before a measurement has its run. Every run keeps its guards."""
+
+    def keep(self, value: Any) -> None:
+        self.target.guards.append(value)
+
+
+@dataclass
+class Runner:
+    target: CaptureTarget
+    settings: RunSettings
+    one_branch: bool
+    site_of: Callable[[Any], str]
+    postselect_mode: str | None
+    keys: TracedKeys | None
+
+    def run(self, tape: Any, values: Sequence[Any] = ()) -> list[list[Any]]:
+        """For each shot count, the results of the measurements, and then the classical values."""
+        named = self.target.device.wires is not None
+        wires = list(self.target.indices) if named else pennylane_internals.wire_order(tape)
+        for wire in wires:
+            if not is_traced(wire):
+                self.target.index(wire, "", "")
+        return [self._run(tape, values, wires, shots) for shots in list(tape.shots) or [0]]
+
+    def _run(self, tape: Any, values: Sequence[Any], wires: list[Any], shots: int) -> list[Any]:
+        single_shots = qml.measurements.SampleMP, qml.measurements.CountsMP
+        rotates = any(m.obs is not None and isinstance(m, single_shots) for m in tape.measurements)
+        outside = _Outside(self.target)
+        context = measurements.Context(self.target, wires, shots, rotates, outside)
+        plans, parts = [], []
+        for measurement in tape.measurements:
+            outside.site = self.site_of(measurement)
+            plans.append(measurements.plan(measurement, context))
+            parts += [(part, outside.site) for part in plans[-1].parts]
+        for value in values:
+            plans.append(measurements.Plan([measurements.plan_value(value)]))
+            parts.append((plans[-1].parts[0], self.settings.site))
+        results: dict[int, Any] = {}
+        for group in _share_bases([part for part, _ in parts]):
+            results.update(zip(group, self._execute(tape, [parts[k] for k in group], shots)))
+        found = (results[k] for k in range(len(parts)))
+        return [plan.combine(*(next(found) for _ in plan.parts)) for plan in plans]
+
+    def _execute(self, tape: Any, plans: list[tuple[Measured, str]], shots: int) -> list[Any]:
+        builder = Builder(self.target, fresh=True)
+        add_operators(builder, (Entry(op, self.site_of(op)) for op in tape.operations))
+        rotations = {
+            key: (ops, site) for plan, site in plans for key, ops in plan.rotations.items()
+        }
+        add_operators(builder, (Entry(op, site) for ops, site in rotations.values() for op in ops))
+        rotated = list(
+            dict.fromkeys(w for ops, _ in rotations.values() for op in ops for w in op.wires)
+        )
+        if len(rotated) > 1 and any(map(is_traced, rotated)):
+            builder.add(Check(builder.wires(rotated, "a measurement"), site=builder.site))
+
+        for guard in self.target.guards:
+            builder.keep(guard)
+        if shots and builder.facts.postselects:
+            warn_of_postselect_mode(self.postselect_mode, self.settings.site)
+
+        out = Readouts(builder, shifts=self.settings.method == "parameter-shift")
+        results = []
+        for plan, builder.site in plans:
+            results.append(plan.read(out))
+        watcher = self.target.options.watcher
+        register = Device(len(self.target.indices), shots=shots)
+        # A watcher's results are all zeros, so one number can stand in for those of any size.
+        stand_in = watcher and sum(readout.size(register) for readout in out.added) > 2**20
+        if stand_in:
+            out.mean(0.0)
+        steps, facts = builder.finish(), builder.facts
+        settings = self._settings(shots, facts.random and (out.one_branch or self.one_branch), out)
+        sizes = [readout.size(settings.device) for readout in out.added]
+        asked = [*[0] * (len(sizes) - 1), 1] if stand_in else sizes
+        if watcher:
+            settings = watcher.redirect(settings, list(self.target.indices))
+        require_room(8 * sum(asked) * (facts.batch or 1), builder.site)
+        batch = () if facts.batch is None else (facts.batch,)
+        real = jax.dtypes.canonicalize_dtype(np.float64)
+        avals = [jax.core.ShapedArray((*batch, size), real) for size in asked]
+        key = [self.keys.next()] if self.keys and (shots or settings.device.one_branch) else []
+        results_of_run = Execution(steps, settings, asked, facts.batch).bind(key, avals)
+        out.results = self.target.edges.watched(results_of_run, self.target.single)
+        if stand_in:
+            out.results = [jax.numpy.broadcast_to(out.results[-1], (*batch, n)) for n in sizes]
+        return [result() for result in results]
+
+    def _settings(self, shots: int, one_branch: bool, out: Readouts) -> RunSettings:
+        target, registration = self.target, None
+        if not target.built_in:
+            registration = register(target.device, list(target.indices), target.whole_operators)
+        device = Device(
+            wires=max(len(target.indices), 1),
+            labels=target.integer_labels(),
+            mixed=target.mixed,
+            single=target.single,
+            number=registration.number if registration else 0,
+            shots=shots,
+            one_branch=one_branch,
+        )
+        problem = self.settings.no_derivative or out.no_derivative or ONE_BRANCH * one_branch
+        draws = target.built_in and (shots or one_branch) and not target.options.watcher
+        seed = seed_of(target.device) if draws else None
+        return dataclasses.replace(
+            self.settings,
+            seed=seed,
+            device=device,
+            registration=registration,
+            no_derivative=problem,
+        )
+
+
+def _share_bases(plans: Sequence[Measured]) -> list[list[int]]:
+    groups: list[list[int]] = []
+    bases: list[dict[Any, Any]] = []
+    for k, plan in enumerate(plans):
+        number = next((n for n, basis in enumerate(bases) if _agree(basis, plan.basis)), len(bases))
+        if number == len(bases):
+            groups.append([])
+            bases.append({})
+        groups[number].append(k)
+        bases[number].update(plan.basis)
+    return groups
+
+
+def _agree(first: dict[Any, Any], second: dict[Any, Any]) -> bool:
+    if any(map(is_traced, (*first, *second))):  # A traced wire may be any wire.
+        return not (first and second) or len({*first.values(), *second.values()}) == 1
+    return all(first.get(wire, key) == key for wire, key in second.items())

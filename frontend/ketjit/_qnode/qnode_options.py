@@ -1,0 +1,70 @@
+"""Reads the options of a QNode and of its device, and names those that are not honoured."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pennylane as qml
+
+from ketjit._base.errors import warn
+from ketjit._capture.target import CaptureTarget
+
+_BY_TRANSFORM = [
+    (qml.gradients.param_shift, "parameter-shift"),
+    (qml.gradients.finite_diff, "finite-diff"),
+    (qml.gradients.hadamard_grad, "hadamard"),
+]
+_OWN_METHODS = "adjoint", "parameter-shift", "finite-diff"
+# These are exact too, so any other exact method gives their result.
+_EXACT_METHODS = "best", "backprop", "device", "hadamard"
+# These change how PennyLane computes a derivative, and not its value.
+_HARMLESS = {"aux_wire", "broadcast", "device_wires", "f0", "mode", "validate_params"}
+_CENTRAL_DIFFERENCES = {"approx_order": 2, "strategy": "center", "n": 1}
+
+
+def method_of(qnode: Any, target: CaptureTarget, site: str) -> str:
+    """The method for the gradient pass."""
+    asked = qnode.diff_method
+    name = next((name for transform, name in _BY_TRANSFORM if asked is transform), asked)
+    if name == "adjoint" and not target.built_in and not target.shots:
+        return "best"  # The shift rule is as exact, and needs nothing of the device.
+    if name in _OWN_METHODS:
+        return str(name)
+    if name is not None and not (isinstance(name, str) and name.endswith(_EXACT_METHODS)):
+        shown = repr(name) if isinstance(name, str) else getattr(name, "__name__", repr(name))
+        warn(f"diff_method={shown} is not used. Derivatives are computed by an exact method.", site)
+    return "best"
+
+
+def step_of(qnode: Any, method: str, shots: Any, site: str) -> float:
+    """The step of finite differences, or 0 for the default."""
+    given = dict(qnode.gradient_kwargs)
+    step = 0.0
+    if method == "finite-diff":
+        step = float(given.pop("h", 0.0))
+        given = {k: x for k, x in given.items() if _CENTRAL_DIFFERENCES.get(k, ...) != x}
+    if dropped := sorted(given.keys() - _HARMLESS):
+        how = "central differences" if method == "finite-diff" else "an exact method"
+        warn(f"the gradient_kwargs {dropped} are not used. Derivatives come from {how}.", site)
+    if shots and 0 < step < min(shots) ** -0.5:
+        message = f"the step h={step:g} is so small that differences give the noise of the shots."
+        warn(f"{message} Leave it out, or use diff_method='parameter-shift'.", site)
+    return step
+
+
+def warn_of_device_options(target: CaptureTarget, site: str) -> None:
+    if not target.built_in:
+        return
+    device = target.device
+    if target.shots and getattr(device, "device_kwargs", {}).get("mcmc"):
+        warn("the device's mcmc=True is not used. Samples are drawn independently.", site)
+    if getattr(device.tracker, "active", False):
+        message = "qml.Tracker records nothing on a built-in simulator."
+        warn(f"{message} Compile with builtin_devices=False to track the device.", site)
+
+
+def warn_of_postselect_mode(mode: str | None, site: str) -> None:
+    """For a circuit that postselects with shots."""
+    if mode not in (None, "fill-shots"):
+        message = f"postselect_mode={mode!r} is not used, since the number of samples is static."
+        warn(f"{message} All the shots are accepted ones, as with 'fill-shots'.", site)

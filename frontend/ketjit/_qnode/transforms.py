@@ -1,0 +1,335 @@
+"""PennyLane's transforms of a QNode whose tape may hold compiled loops and branches.
+
+A transform cannot see inside those. So loops of known length are unrolled, or the transform is
+applied to each body by itself, or it is refused. An optimisation that nothing can observe is left
+out instead, and so are its formulas where they would spoil a derivative.
+"""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+
+from ketjit._base.errors import CompileError, located, warn
+from ketjit._base.jaxpr_tools import NEEDS_A_VALUE, is_traced
+from ketjit._capture import copies, subclasses
+from ketjit._capture.builder import Builder, Marker
+from ketjit._capture.queue import Entry, plain_pennylane
+from ketjit._compat import pennylane_internals
+from ketjit._operators import formulas, orbitals
+from ketjit._operators.operators import Group
+from ketjit._qnode import hybrid, transform_kinds
+from ketjit._qnode.transform_kinds import TransformKind, kind_of, name_of
+
+_MOST_ITERATIONS_TO_OPTIMISE = 2_000
+_KEEP_RESULTS = (
+    TransformKind.OF_MEASUREMENTS,
+    TransformKind.DECOMPOSITION,
+    TransformKind.OPTIMISATION,
+)
+
+Keep = Callable[[Any], None]  # Makes a guard part of the circuit.
+
+
+def without_transforms(device: Any) -> tuple[Any, list[Any]]:
+    """The device inside one such as `qml.add_noise(device, model)`, and its transforms."""
+    added: list[Any] = []
+    while pennylane_internals.is_transformed(device):
+        added[:0] = device.transform(qml.CompilePipeline(), *device.targs, **device.tkwargs)
+        device = device.original_device
+    if not added:
+        return device, []
+    steps = [b for b in device.preprocess_transforms() if kind_of(b) is TransformKind.DECOMPOSITION]
+
+    def decompose_as_the_device_does(tape: Any) -> Any:
+        ops = tape.operations
+        for step in steps:
+            ops = [new for op in ops for new in _call(step, _script([op]))[0][0].operations]
+        return [tape.copy(operations=ops)], lambda results: results[0]
+
+    decompose_as_the_device_does.ketjit_kind = TransformKind.DECOMPOSITION  # type: ignore[attr-defined]
+    return device, [_bind(decompose_as_the_device_does), *added]
+
+
+@dataclass(frozen=True)
+class _Step:
+    bound: Any
+    kind: TransformKind
+    is_hidden: bool  # It keeps the results, and nothing after it sees its gates.
+    in_bodies: bool  # It comes before any transform that needs the whole circuit.
+
+
+class Transforms:
+    """`gates_show` tells that a device or a count sees which gates the transforms leave."""
+
+    def __init__(self, qnode: Any, of_device: list[Any], gates_show: bool, site: str) -> None:
+        self._site = site
+        own = [b for b in qnode.compile_pipeline if kind_of(b) is not TransformKind.NEEDLESS]
+        last = own[-1] if own else None
+        # The last transform, if its result is by the QNode's arguments and not by its gates.
+        wanted = last and last.classical_cotransform and last.kwargs.get("hybrid", True)
+        self.hybrid = last if wanted else None
+        self.is_informative = bool(last and last.is_informative)  # It reads tapes, and runs none.
+        bounds = own + of_device
+        kinds = list(map(kind_of, bounds))
+        shows = [
+            k not in _KEEP_RESULTS or transform_kinds.is_lossy(b) for k, b in zip(kinds, bounds)
+        ]
+        self._steps = [
+            _Step(
+                bound,
+                kinds[k],
+                not gates_show and not any(shows[k:]),
+                TransformKind.OTHER not in kinds[:k],
+            )
+            for k, bound in enumerate(bounds)
+        ]
+
+    def __bool__(self) -> bool:
+        return bool(self._steps)
+
+    @property
+    def unrolling(self) -> float:
+        """How many iterations of loops of known length should run in Python."""
+        if any(step.kind not in _KEEP_RESULTS for step in self._steps):
+            return math.inf
+        optimises = any(
+            s.kind is TransformKind.OPTIMISATION and not s.is_hidden for s in self._steps
+        )
+        return _MOST_ITERATIONS_TO_OPTIMISE * optimises
+
+    def _refusal(self, bound: Any, reason: str) -> CompileError:
+        return CompileError(located(f"the transform {name_of(bound)} {reason}", self._site))
+
+    def rewrite_body(self, entries: list[Entry], builder: Builder) -> list[Entry]:
+        """Applies the transforms inside the body of a loop or a branch."""
+        with plain_pennylane():
+            for step in self._steps:
+                if step.in_bodies and step.kind not in (
+                    TransformKind.OF_MEASUREMENTS,
+                    TransformKind.OTHER,
+                ):
+                    entries = self._piecewise(step, entries, builder.keep)
+        return entries
+
+    def apply(
+        self,
+        tape: Any,
+        record: hybrid.Record,
+        args: Sequence[Any],
+        site_of: Callable[[Any], str],
+        keep: Keep,
+    ) -> tuple[Sequence[Any], Callable[[Any], Any]]:
+        """The tapes to run, and the function of their results that gives the QNode's."""
+        hybrid.mark_traced_as_trainable(tape)
+        if not self.hybrid:
+            adapted = [self._adapt(step, tape, site_of, keep) for step in self._steps]
+            tapes, finish = qml.CompilePipeline(adapted)((tape,))
+            return tapes, lambda results: finish(results)[0]
+        if any(map(_is_marker, tape.operations)) or any(map(_has_traced_wires, tape.operations)):
+            reason = "cannot follow measurements, branches or loops of unknown length."
+            raise self._refusal(self.hybrid, f"{reason} Use ketjit.jacobian.")
+        bounds = [step.bound for step in self._steps]
+        until = next(k for k, bound in enumerate(bounds) if bound is self.hybrid)
+        pipeline = qml.CompilePipeline(bounds)
+        pipeline.cotransform_cache = hybrid.ClassicalJacobian(bounds[: until + 1], record, args)
+        tapes, finish = pipeline((tape,))
+        return tapes, lambda results: finish(results)[0]
+
+    def _adapt(self, step: _Step, tape: Any, site_of: Callable[[Any], str], keep: Keep) -> Any:
+        bound = step.bound
+        if step.kind is TransformKind.OF_MEASUREMENTS or bound.is_informative:
+            return bound
+        opaque = any(_holds_gates(op) or _has_traced_wires(op) for op in tape.operations)
+        measures = step.kind is TransformKind.DECOMPOSITION and any(
+            map(_is_marker, tape.operations)
+        )
+
+        # The pipeline itself reads some arguments of the transforms that differentiate.
+        differentiates = bound.tape_transform.__module__.startswith("pennylane.gradients.")
+        whole = bound if differentiates else _bind(lambda t: self._guarded(step, t, site_of, keep))
+
+        def piecewise(tape: Any) -> Any:
+            entries = [Entry(op, site_of(op)) for op in tape.operations]
+            ops = [entry.op for entry in self._piecewise(step, entries, keep)]
+            if step.kind is not TransformKind.NOISE:
+                return [tape.copy(operations=ops)], lambda results: results[0]
+            tails, finish = _call(bound, tape.copy(operations=[]))
+            return [tail.copy(operations=ops + tail.operations) for tail in tails], finish
+
+        if not opaque and not measures:
+            return whole
+        if step.kind in _KEEP_RESULTS:
+            if opaque and not step.in_bodies:
+                self._warn_of_misses(step, "a branch or a loop, after a transform of another kind")
+            return _bind(piecewise)
+        if step.kind is TransformKind.NOISE and step.in_bodies:
+            return _bind(piecewise)
+        if not _leaves_gates_alone(bound, tape):
+            raise self._refusal(
+                bound,
+                "changes gates, but it cannot see those with traced wires, or those inside a "
+                "branch or a loop of unknown length. Apply it to a function of plain gates.",
+            )
+        return whole
+
+    def _warn_of_misses(self, step: _Step, place: str) -> None:
+        if not step.is_hidden:
+            warn(f"the transform {name_of(step.bound)} misses the gates in {place}.", self._site)
+
+    def _piecewise(self, step: _Step, entries: list[Entry], keep: Keep) -> list[Entry]:
+        """Applies the transform to each run of plain gates, or to each gate."""
+        left_out = step.is_hidden or transform_kinds.needs_the_whole_circuit(step.bound)
+        if step.kind is TransformKind.OPTIMISATION and left_out:
+            self._warn_of_misses(step, "a circuit with traced wires or control flow")
+            return entries
+        if step.kind is TransformKind.OPTIMISATION and any(_holds_gates(op) for op, _ in entries):
+            message = "does not join gates across the ends of a branch, or of a loop's steps."
+            warn(f"the transform {name_of(step.bound)} {message}", self._site)
+
+        def joins_others(entry: Entry) -> bool:
+            plain = not _is_marker(entry.op) and not _has_traced_wires(entry.op)
+            return plain and step.kind is TransformKind.OPTIMISATION
+
+        result: list[Entry] = []
+        for joined, group in itertools.groupby(entries, joins_others):
+            for run in [list(group)] if joined else [[entry] for entry in group]:
+                sites = {id(op): site for op, site in run}
+                ops = self._on_run(step, [op for op, _ in run], run[0].site, keep)
+                result += [Entry(op, sites.get(id(op), run[0].site)) for op in ops]
+        return result
+
+    def _on_run(self, step: _Step, ops: list[Any], site: str, keep: Keep) -> list[Any]:
+        first, labels = ops[0], {}
+        if _holds_gates(first) or (_is_marker(first) and step.kind is not TransformKind.NOISE):
+            self._check_modified(step, first)
+            return ops
+        if _has_traced_wires(first):
+            if step.kind is TransformKind.NOISE:
+                reason = f"needs to know the wires of {first.name}, but one is traced."
+                raise self._refusal(step.bound, reason)
+            if step.is_hidden:
+                return ops
+            labels = {object(): wire for wire in first.wires if is_traced(wire)}
+            ops = [copies.with_wires(first, {wire: label for label, wire in labels.items()})]
+        (tape,), _ = self._guarded(step, _script(ops), lambda op: site, keep)
+        return [copies.with_wires(op, labels) if labels else op for op in tape.operations]
+
+    def _check_modified(self, step: _Step, op: Any) -> None:
+        """The gates that `adjoint` or `ctrl` makes of a compiled body exist only at run time."""
+        if isinstance(op, Marker) and not isinstance(op, Group):
+            return
+        place = "an adjoint or a ctrl that has a loop, a branch or a traced wire"
+        if step.kind is not TransformKind.NOISE:
+            self._warn_of_misses(step, place)
+            return
+        for gate in _stand_ins([op]):
+            if (
+                _has_traced_wires(gate)
+                or len(_call(step.bound, _script([gate]))[0][0].operations) > 1
+            ):
+                raise self._refusal(step.bound, f"cannot reach the gates in {place}.")
+
+    def _guarded(self, step: _Step, tape: Any, site_of: Callable[[Any], str], keep: Keep) -> Any:
+        """Calls the transform. Its formulas for traced parameters may have singular points."""
+        given = list(map(_with_complex_orbitals, tape.operations))
+        # Some transforms use up the list of gates that they are given.
+        trial = tape.copy(operations=list(given), trainable_params=tape.trainable_params)
+        unchanged = [tape], lambda results: results[0]
+        try:
+            (tapes, finish), formula = formulas.record(lambda: _call(step.bound, trial))
+        except NEEDS_A_VALUE:
+            if step.is_hidden:
+                return unchanged
+            raise
+        if formula and step.is_hidden:
+            return unchanged
+        if formula:
+            left = {id(op) for result in tapes for op in result.operations}
+            pairs = zip(tape.operations, given)
+            gone = [op for op, x in pairs if id(x) not in left and formulas.traced_parameters(x)]
+            names = ", ".join(list(dict.fromkeys(op.name for op in gone))[:4])
+            subject = f"the transform {name_of(step.bound)}" + (f" for {names}" if names else "")
+            strict = step.bound.tape_transform.__module__.startswith(("pennylane.", "ketjit."))
+            site = site_of(gone[0]) if gone else self._site
+            keep(formula.guards(formulas.traced_parameters(tape), subject, site, strict))
+        return tapes, finish
+
+
+def _with_complex_orbitals(op: Any) -> Any:
+    """PennyLane's decomposition of `BasisRotation` is wrong for a traced real matrix."""
+    real = [
+        part.data[0]
+        for part in subclasses.parts_of(op)
+        if isinstance(part, qml.BasisRotation) and is_traced(part.data[0])
+        if part.data[0].dtype.kind != "c"
+    ]
+    return copies.with_parameters(
+        op,
+        lambda x: any(x is matrix for matrix in real),
+        lambda x: orbitals.with_signs(x).astype(complex),
+    )
+
+
+def _script(ops: Sequence[Any]) -> Any:
+    return qml.tape.QuantumScript(ops)
+
+
+def _bind(tape_transform: Callable[[Any], Any]) -> Any:
+    return qml.transforms.core.BoundTransform(qml.transform(tape_transform))
+
+
+def _call(bound: Any, tape: Any) -> Any:
+    return bound.tape_transform(tape, *bound.args, **bound.kwargs)
+
+
+def _has_traced_wires(op: Any) -> bool:
+    return any(map(is_traced, op.wires))
+
+
+def _is_marker(op: Any) -> bool:
+    return any(isinstance(part, Marker) for part in subclasses.parts_of(op))
+
+
+def _holds_gates(op: Any) -> bool:
+    return any(isinstance(part, Marker) and part.inner for part in subclasses.parts_of(op))
+
+
+def _stand_ins(ops: Sequence[Any]) -> Iterator[Any]:
+    """Every gate, also of the loops and branches, with numbers for its traced parameters."""
+    for op in ops:
+        if isinstance(op, qml.ops.Adjoint) and _holds_gates(op):
+            yield from map(qml.ops.Adjoint, _stand_ins([op.base]))
+        elif isinstance(op, Group) and op.controls:
+            yield from (
+                pennylane_internals.plain_ctrl(x, op.controls) for x in _stand_ins(op.inner)
+            )
+        elif _holds_gates(op):
+            yield from _stand_ins(op.inner if isinstance(op, Marker) else [op.base])
+        else:
+            yield copies.with_parameters(
+                copy.copy(op), is_traced, lambda x: np.full(x.shape, 0.3, x.dtype)
+            )
+
+
+def _leaves_gates_alone(bound: Any, tape: Any) -> bool:
+    """Whether the transform adds gates only before and after the others, on a trial tape."""
+    try:
+        ops = [*_stand_ins(tape.operations), *_stand_ins(tape.operations)]
+        tapes, _ = _call(bound, tape.copy(operations=ops))
+    except Exception:
+        return False
+    wanted = list(map(id, ops))
+    for result in tapes:
+        found = list(map(id, result.operations))
+        start = found.index(wanted[0]) if wanted[0] in found else 0
+        if found[start : start + len(wanted)] != wanted:
+            return False
+    return True

@@ -1,1 +1,0 @@
-"""From PennyLane's operators and measurements to instructions."""
