@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := $(shell find runtime -type f \( -name '*.[ch]pp' -o -name '*.h' -o -name '*.cmake' -o -name '*.txt' \)) \
-	runtime/generate_gates.py mlir/ketjit_mlir/gates.py
+	runtime/generate.py $(addprefix mlir/ketjit_mlir/,contract.py gates.py simulators.py)
 
 .PHONY: demo test lint format bench sanitize reference clean
 
@@ -40,7 +40,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet 'pip>=25.1'
 
-# An editable install: only a change to the runtime or the gate table needs a new build.
+# An editable install: only a change to the runtime, or to what it generates C++ from, needs a new build.
 $(VENV)/.ketjit: pyproject.toml $(NATIVE) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable . --config-settings=build-dir=build/editable
 	touch $@

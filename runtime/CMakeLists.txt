@@ -18,12 +18,14 @@ execute_process(
           "import importlib.util as u; print(u.find_spec('jaxlib').submodule_search_locations[0])"
   OUTPUT_VARIABLE jaxlib_folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
-include(src/engine/engine.cmake)
+include(src/simulators/dense/engine/engine.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS
-     src/calls/*.cpp src/device/*.cpp src/support/*.cpp src/tape/*.cpp src/walk/*.cpp)
+     src/calls/*.cpp src/execute/*.cpp src/program/*.cpp src/simulators/*.cpp
+     src/simulators/*/*.cpp src/support/*.cpp)
 add_library(ketjit_calls OBJECT ${sources})
-target_include_directories(ketjit_calls PUBLIC src include)
+add_dependencies(ketjit_calls ketjit_generated)
+target_include_directories(ketjit_calls PUBLIC src include ${GENERATED_DIR})
 target_include_directories(ketjit_calls SYSTEM PUBLIC ${jaxlib_folder}/include)
 target_link_libraries(ketjit_calls PUBLIC ketjit_engine ${CMAKE_DL_LIBS})
 # The time goes into the engine. Here -O3 would only lengthen the build.

@@ -39,7 +39,7 @@ tests=tests/runtime
 if [[ $form == short ]]; then
   build short address,undefined ketjit
   KETJIT_TEST_SEEDS=0:3 in_python short libasan.so \
-    $tests/test_{tables,walk,fuzz}.py \
+    $tests/test_{tables,branches,feedback,fuzz}.py \
     tests/programs/test_random_programs.py::test_results_equal_default_qubit
   exit
 fi
@@ -50,9 +50,9 @@ unfit="not ulimit and not aer and not instruction_set"
 build asan address,undefined ketjit engine_test
 build/asan/engine_test 24
 KETJIT_FUZZ_ROUNDS=${KETJIT_FUZZ_ROUNDS:-10} in_python asan libasan.so -k "$unfit" \
-  $tests/test_{tables,walk,derivatives,fuzz,endings,devices}.py tests/programs/test_random_programs.py
+  $tests/test_{tables,branches,feedback,derivatives,fuzz,endings,devices}.py tests/programs/test_random_programs.py
 
 build tsan thread ketjit engine_test
 build/tsan/engine_test 8
 KETJIT_TEST_SEEDS=0:3 in_python tsan libtsan.so -k "($unfit) and not limit" \
-  $tests/test_{walk,endings}.py tests/programs/test_random_programs.py
+  $tests/test_{branches,feedback,endings}.py tests/programs/test_random_programs.py

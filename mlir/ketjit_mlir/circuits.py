@@ -9,12 +9,16 @@ from jaxlib.mlir import ir
 
 from ketjit_mlir.dialects import calls, readouts
 from ketjit_mlir.dialects.attributes import read_fields, write_fields
-from ketjit_mlir.dialects.base import read, require, state_type
-from ketjit_mlir.dialects.quantum import Bind, Measure
+from ketjit_mlir.dialects.base import integer_type, read, require, state_type
+from ketjit_mlir.dialects.logic import Test
+from ketjit_mlir.dialects.quantum import Adjoint, Bind, Control, Measure
 from ketjit_mlir.dialects.scope import Device
 
 DEVICE = "quantum.device"
 CONTROL_FLOW = ("scf.for", "scf.while", "scf.if")
+SPANS = (Adjoint.op_name, Control.op_name)
+# On a loop along which places do not move.
+IN_PLACE = "quantum.in_place"
 
 
 def functions(module: ir.Module) -> dict[str, ir.Operation]:
@@ -77,10 +81,10 @@ def chain(block: ir.Block) -> list[ir.Operation]:
 
 
 def whole_chain(block: ir.Block) -> Iterator[ir.Operation]:
-    """The chain, and after each loop or branch the chains inside it."""
+    """The chain, and after each op with regions the chains inside it."""
     for op in chain(block):
         yield op
-        if op.name in CONTROL_FLOW:
+        if op.name in CONTROL_FLOW or op.name in SPANS:
             for inner in blocks(op):
                 yield from whole_chain(inner)
 
@@ -94,16 +98,33 @@ def readouts_of(circuit: ir.Operation) -> list[readouts.Readout]:
     return found[::-1]
 
 
-def is_flat(circuit: ir.Operation) -> bool:
-    """Whether the circuit is one table over its own arguments, which takes one call to run."""
+def condition_of(op: ir.Operation) -> ir.Value:
+    """That of an `scf.if` or an `scf.while`."""
+    return (op if op.name == "scf.if" else body(op).operations[-1]).operands[0]
+
+
+def needs_classical_code(op: ir.Operation) -> bool:
+    """Whether this op of the chain takes a value from StableHLO, or gives it one."""
+    name = op.name
+    if name == Measure.op_name:
+        return op.results[1].type != integer_type()
+    if name in ("scf.if", "scf.while"):
+        owner = condition_of(op).owner
+        return isinstance(owner, ir.Block) or owner.operation.name != Test.op_name
+    return name == Bind.op_name
+
+
+def is_closed(circuit: ir.Operation) -> bool:
+    """Whether the circuit is a whole program over its arguments, which the runtime runs alone."""
     block = body(circuit)
-    ops = chain(block)
+    ops = whole_chain(block)
+    first = next(ops, None)
     return (
-        bool(ops)
-        and ops[0].name == Bind.op_name
-        and list(ops[0].operands)[2:] == list(block.arguments)[1:]
-        and constant(ops[0].operands[1]) is not None
-        and not any(op.name in (Bind.op_name, Measure.op_name, *CONTROL_FLOW[1:]) for op in ops[1:])
+        first is not None
+        and first.name == Bind.op_name
+        and list(first.operands)[2:] == list(block.arguments)[1:]
+        and constant(first.operands[1]) is not None
+        and not any(map(needs_classical_code, ops))
     )
 
 
@@ -121,19 +142,28 @@ def constants_of(bind: ir.Operation) -> np.ndarray:
     return np.array(value).ravel() if bind.operands[1].type.shape[1] else np.zeros(0)
 
 
-def trip_count(loop: ir.Operation) -> int:
-    bounds = [getattr(constant(bound), "value", None) for bound in list(loop.operands)[:3]]
-    lower, upper, step = bounds
-    valid = (lower, step) == (0, 1) and isinstance(upper, int) and 0 <= upper < 2**31
-    require(valid and len(loop.operands) == 4, "must count from 0 in steps of 1, with only a state")
-    assert upper is not None
+def trip_count(loop: ir.Operation) -> int | None:
+    """That of an `scf.for`, or None if the circuit computes it."""
+    lower, upper, step = (getattr(constant(b), "value", None) for b in list(loop.operands)[:3])
+    require((lower, step) == (0, 1), "must count from 0 in steps of 1")
     return upper
 
 
+def moves_places(loop: ir.Operation) -> bool:
+    return IN_PLACE not in loop.attributes and trip_count(loop) is not None
+
+
+def state_before(operation: ir.Operation) -> ir.Value:
+    if operation.name != "scf.if":
+        return operation.operands[3 if operation.name == "scf.for" else 0]
+    block = body(operation)
+    first = next(iter(chain(block)), None)
+    return block.operations[-1].operands[0] if first is None else state_before(first)
+
+
 def remove(operation: ir.Operation) -> None:
-    """Takes an instruction or an `scf.for` out of its chain."""
-    state = operation.operands[3 if operation.name == "scf.for" else 0]
-    operation.results[0].replace_all_uses_with(state)
+    """Takes an op that gives only the state out of its chain."""
+    operation.results[0].replace_all_uses_with(state_before(operation))
     operation.erase()
 
 

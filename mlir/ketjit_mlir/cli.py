@@ -13,6 +13,7 @@ from jaxlib.mlir._mlir_libs import _jax_mlir_ext
 from jaxlib.mlir.dialects import chlo, mhlo, sdy, stablehlo
 
 from ketjit_mlir.errors import IRError
+from ketjit_mlir.migration import migrate
 from ketjit_mlir.passes import PASSES
 from ketjit_mlir.verifier import verify
 
@@ -71,6 +72,8 @@ def optimise(text: str, passes: Sequence[str] = (), *, locations: bool = False) 
             module = ir.Module.parse(text)
             if not len(module.body.operations):
                 raise IRError("the file holds no IR", "-:1")
+            migrate(module)
+            module.operation.verify()
             verify(module)
             for name in passes:
                 PASSES[name].apply(module)

@@ -34,10 +34,16 @@ class GateInfo:
     kind: Kind
     matrix: np.ndarray | None = None  # The matrix of a fixed gate, or the generator of a rotation.
     spectrum: tuple[float, ...] = ()  # For the shift rule, in place of the generator's own.
+    # A channel with a closed form reads one real for each of its `strengths`, not its entries. Its
+    # superoperator is the first of the `forms`, plus each strength times one of the others.
+    strengths: tuple[str, ...] = ()
+    forms: np.ndarray | None = None
 
     @property
     def wires(self) -> int | None:
         """The number of wires, or None where each use chooses it."""
+        if self.forms is not None:
+            return 1
         return None if self.matrix is None else len(self.matrix).bit_length() - 1
 
     @property
@@ -47,7 +53,7 @@ class GateInfo:
     @property
     def has_digits(self) -> bool:
         """Whether each wire comes with an integer: a Pauli letter or a bit."""
-        return self.kind in (Kind.PAULI, Kind.BASIS)
+        return self.kind in (Kind.PAULI, Kind.BASIS) or self is PAULI_ERROR
 
     @property
     def is_unitary(self) -> bool:
@@ -66,8 +72,8 @@ class GateInfo:
         return np.allclose(self.matrix, np.diag(np.diag(self.matrix)))
 
     def reals(self, wires: int) -> int:
-        """How many real numbers the gate reads when it acts on so many wires."""
-        if self.has_angle:
+        """How many real numbers the gate reads at each of its places, on so many wires."""
+        if self.has_angle or self.strengths:
             return 1
         base = {Kind.MATRIX: 4, Kind.DIAGONAL: 2, Kind.PREPARE: 2, Kind.CHANNEL: 16}.get(self.kind)
         return 2 * base**wires if base else 0
@@ -89,6 +95,7 @@ class GateInfo:
 
 
 NORM_TOLERANCE = 1e-4  # How far from 1 the norm of a prepared state may be.
+MOST_CHANNEL_WIRES = 5
 PAULI_LETTERS = "IXYZ"  # A letter's digit is its position here.
 
 _I = np.eye(2)
@@ -174,6 +181,35 @@ _ROWS = [
     GateInfo("QubitChannel", Kind.CHANNEL),
 ]
 
+
+def _mixture(*matrices: np.ndarray) -> np.ndarray:
+    return np.mean([np.kron(matrix, matrix.conj()).real for matrix in matrices], 0)
+
+
+def _channel(name: str, constant: np.ndarray, **forms: np.ndarray) -> GateInfo:
+    stacked = np.array([constant, *forms.values()], float)
+    return GateInfo(name, Kind.CHANNEL, strengths=tuple(forms), forms=stacked)
+
+
+# With the probability `down`, 1 turns into 0. `coherence` is the share of it that is left.
+_DOWN, _UP = np.outer([1, 0, 0, -1], [0, 0, 0, 1]), np.outer([-1, 0, 0, 1], [1, 0, 0, 0])
+_COHERENCE, _KEEP = np.diag([0, 1, 1, 0]), np.eye(4)
+
+# With the probability p, it applies the Pauli word in its digits.
+PAULI_ERROR = GateInfo("PauliError", Kind.CHANNEL, strengths=("p",))
+_CHANNELS = [
+    _channel("BitFlip", _KEEP, p=_mixture(_X) - _KEEP),
+    _channel("PhaseFlip", _KEEP, p=_mixture(_Z) - _KEEP),
+    _channel("DepolarizingChannel", _KEEP, p=_mixture(_X, _Y, _Z) - _KEEP),
+    PAULI_ERROR,
+    _channel("AmplitudeDamping", _STAY, down=_DOWN, coherence=_COHERENCE),
+    _channel("PhaseDamping", _STAY, coherence=_COHERENCE),
+    _channel("GeneralizedAmplitudeDamping", _STAY, down=_DOWN, up=_UP, coherence=_COHERENCE),
+    _channel("ThermalRelaxationError", _STAY, down=_DOWN, up=_UP, coherence=_COHERENCE),
+    _channel("ResetError", _KEEP, down=_DOWN - _COHERENCE, up=_UP - _COHERENCE),
+    GateInfo("QubitDensityMatrix", Kind.CHANNEL),
+]
+
 # These hand a PennyLane device an operator that the table lacks, and no simulator runs them. The
 # angle of the first is the operator's number. A row for each of its traced parameters follows: an
 # angle on which results depend with so many harmonics, or a number that has no shift rule.
@@ -185,7 +221,9 @@ DEVICE_ANGLES = {
 DEVICE_NUMBER = GateInfo("DeviceParameter", Kind.DIAGONAL, np.ones((1, 1), complex))
 
 GATES = {row.name: row for row in _ROWS}
-ALL_ROWS = GATES | {r.name: r for r in (DEVICE_OPERATOR, *DEVICE_ANGLES.values(), DEVICE_NUMBER)}
+CHANNELS = {row.name: row for row in _CHANNELS}
+_CARRIERS = {row.name: row for row in (DEVICE_OPERATOR, *DEVICE_ANGLES.values(), DEVICE_NUMBER)}
+ALL_ROWS = GATES | _CARRIERS | CHANNELS
 GATE_IDS = {name: number for number, name in enumerate(ALL_ROWS)}
 
 # Starts every instruction table, so that a runtime refuses one that numbers its gates otherwise.

@@ -9,12 +9,15 @@ from pathlib import Path
 import jax
 
 from ketjit_runtime._endings import abandon_last_run, callback_scope, watch_interrupts
+from ketjit_runtime._faults import FaultError, fault_of
 from ketjit_runtime._library import library, package_file
 
 __all__ = [
+    "FaultError",
     "abandon_last_run",
     "available_bytes",
     "callback_scope",
+    "fault_of",
     "include_folder",
     "instruction_set",
     "live_sessions",

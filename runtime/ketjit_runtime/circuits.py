@@ -106,7 +106,7 @@ class CCircuit(ctypes.Structure):
 
 def _gate_from_c(gate: _CGate) -> Gate:
     name, wires, controls = gate.name.decode(), gate.wire_count, gate.control_count
-    letters = 3 if name == "MidMeasure" else wires if name == "PauliRot" else 0
+    letters = 3 if name == "MidMeasure" else wires if name in ("PauliRot", "PauliError") else 0
     return Gate(
         name,
         tuple(gate.wires[:wires]),

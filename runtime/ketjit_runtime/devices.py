@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_void_p
 from typing import Any
 
+from ketjit_runtime._faults import DEVICE_FAULT, FaultError
 from ketjit_runtime._library import library
 from ketjit_runtime.circuits import CCircuit, Circuit, Kind, from_c, to_c
 
@@ -116,16 +117,19 @@ class Registration:
 _registered: weakref.WeakValueDictionary[int, Registration] = weakref.WeakValueDictionary()
 
 
-@ctypes.CFUNCTYPE(None, c_int64, POINTER(CCircuit), c_int64, c_void_p)
-def _host(number: int, circuits: Any, count: int, message: int) -> None:
-    text, device = "The device of this circuit no longer exists.", _registered.get(number)
-    if device is not None:
+@ctypes.CFUNCTYPE(None, c_int64, POINTER(CCircuit), c_int64, POINTER(c_int32), c_void_p)
+def _host(number: int, circuits: Any, count: int, fault: Any, message: int) -> None:
+    code, text = DEVICE_FAULT, "The device of this circuit no longer exists."
+    if (device := _registered.get(number)) is not None:
         try:
             device.run(list(map(from_c, circuits[:count])))
-            text = ""
+            code, text = 0, ""
         except KeyboardInterrupt:
-            return  # The runtime has written the message for this.
+            return  # The runtime has written the fault for this.
+        except FaultError as error:
+            code, text = error.fault, str(error)
         except BaseException as error:
             text = f"The device {device.name} failed: {type(error).__name__}: {error}"
     cut = text.encode(errors="replace")[: _MESSAGE_SIZE - 1].decode(errors="ignore").encode()
     ctypes.memmove(message, cut + b"\0", len(cut) + 1)
+    fault[0] = code

@@ -99,7 +99,7 @@ def test_the_nans_of_a_branch_not_taken_reach_no_derivative(transform):
     loss = transform(lambda x: jnp.sin(circuit(x)))
     compiled = qjit(loss)
     assert_same(compiled(x), loss(x), 1e-9)
-    assert "quantum.begin_if" in compiled.mlir and "ketjit_open" not in compiled.mlir_opt
+    assert "quantum.test" in compiled.mlir and "ketjit_open" not in compiled.mlir_opt
 
 
 def test_each_element_of_a_batch_takes_its_own_branches():

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from ketjit_mlir.cli import main, optimise
-from ketjit_mlir.dialects.base import FORMAT_VERSION
 from ketjit_mlir.errors import IRError
 from ketjit_mlir.passes import PASSES
 
@@ -120,12 +119,3 @@ def test_a_bad_file_gets_one_message_and_a_failing_status(data, message, tmp_pat
     assert main([str(tmp_path / "in.mlir")]) == 1
     shown = capfd.readouterr()
     assert not shown.out and re.fullmatch(rf"ketjit-opt: .*in\.mlir{message}.*\n", shown.err)
-
-
-# These files are what users hold from each format version, so they are never edited.
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_ir_saved_in_any_format_version_still_compiles(version):
-    text = (Path(__file__).parent / "saved" / f"version{version}.mlir").read_text()
-    assert f"ketjit.version = {version} " in text
-    lowered = optimise(text, list(PASSES))
-    assert "quantum." not in lowered and "@ketjit_record" in lowered

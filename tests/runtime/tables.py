@@ -3,22 +3,45 @@
 A program is a function of one circuit object. Its parameters are indices into one vector.
 """
 
+import contextlib
 import functools
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
+import pytest
 
 import ketjit_runtime
-from ketjit_mlir.gates import GATE_IDS, TABLE_STAMP
+from ketjit_mlir.contract import FROM_BANK, FROM_REGISTER, SCALED, Arithmetic, Method, Opcode
+from ketjit_mlir.gates import CHANNELS, GATE_IDS, TABLE_STAMP
+from ketjit_mlir.simulators import DEVICE, SIMULATORS, Feature
+from runtime.host_device import host_device
 
 jax.config.update("jax_enable_x64", True)
 ketjit_runtime.register()
 
-ADJOINT, SHIFT, DIFFERENCE = range(3)
-DEFAULTS = dict.fromkeys(["mixed", "single", "device", "shots", "one_branch", "method"], 0)
+ADJOINT, SHIFT, DIFFERENCE = map(int, Method)
+DEFAULTS = dict.fromkeys(["single", "shots", "one_branch", "method"], 0)
 INT = jax.ShapeDtypeStruct((), np.int64)
+
+
+def on_simulators(features=Feature(0)):  # noqa: B008
+    """Runs a test on every simulator that declares these."""
+    names = [name for name, simulator in SIMULATORS.items() if features in simulator.features]
+    return pytest.mark.parametrize("simulator", names)
+
+
+def on_methods(features=Feature(0)):  # noqa: B008
+    """The same, with each method of differentiation that the simulator has."""
+    cases = [
+        pytest.param(name, int(method), id=f"{name}-{method.name.lower()}")
+        for name, simulator in SIMULATORS.items()
+        for method in Method
+        if features in simulator.features
+        if method is not Method.ADJOINT or Feature.ADJOINT_SWEEP in simulator.features
+    ]
+    return pytest.mark.parametrize(("simulator", "method"), cases)
 
 
 def reals(*shape):
@@ -41,21 +64,31 @@ class Traced(int):
     """An integer that travels in a bank."""
 
 
+class Register(int):
+    """The number of a register, in place of an integer."""
+
+
+def halves(value, dtype):
+    return np.array([value], dtype).view(np.int32).tolist()
+
+
 class Table:
     """Bank 0 holds the constants, bank 1 the parameters and bank 2 the traced integers."""
 
     def __init__(self):
         self.clear()
-        self.sizes = []
+        self.sizes, self.registers = [], 0
 
     def clear(self):
         self.words, self.constants, self.integers = [TABLE_STAMP], [], []
 
     def _integer(self, value):
+        if isinstance(value, Register):
+            return [FROM_REGISTER, value]
         if not isinstance(value, Traced):
             return [value]
         self.integers.append(value)
-        return [-1, 2, len(self.integers) - 1, 0]
+        return [FROM_BANK, 2, len(self.integers) - 1, 0]
 
     def _list(self, values):
         return [len(values), *(word for value in values for word in self._integer(value))]
@@ -71,42 +104,83 @@ class Table:
         self.words += [opcode, 0, *words]
 
     def gate(self, name, wires, *terms, digits=(), controls=None, inverted=False, stride=0):
-        """A term is an index, a constant, or a pair of a sign and one of these."""
+        """A term is an index, a constant, or a pair of a scale and one of these."""
         controls = controls or {}
         lists = map(self._list, (wires, digits, controls, controls.values()))
-        self.emit(1, GATE_IDS[name], int(inverted), *(w for ws in lists for w in ws), len(terms))
+        self.emit(
+            Opcode.GATE, GATE_IDS[name], int(inverted), *(w for ws in lists for w in ws), len(terms)
+        )
         for term in terms:
-            sign, value = term if isinstance(term, tuple) else (1, term)
-            self.words += [sign, *self._real(value, stride)]
+            scale, value = term if isinstance(term, tuple) else (1, term)
+            self.words += [scale] if isinstance(scale, int) else [SCALED, *halves(scale, float)]
+            self.words += self._real(value, stride)
+
+    def register(self):
+        self.registers += 1
+        return Register(3 * self.registers)
+
+    def measure(self, wire, reset=False, postselect=-1, into=None):
+        into = into or self.register()
+        self.emit(Opcode.MEASURE_INTO, *self._integer(wire), int(reset), postselect, into)
+        return into
+
+    def compute(self, function, *inputs, into=None):
+        into = into or self.register()
+        self.emit(Opcode.COMPUTE, Arithmetic[function.upper()], into, *self._list(inputs))
+        return into
+
+    def constant(self, value):
+        self.emit(Opcode.CONSTANT, into := self.register(), *halves(value, np.int64))
+        return into
+
+    def lookup(self, values, size, index, stride=0):
+        """Any other traced integers must come before it, if it is to wrap around."""
+        index, start = self._integer(index), len(self.integers)
+        self.integers += values
+        self.emit(Opcode.LOOKUP, into := self.register(), 2, start, stride, size, *index)
+        return into
+
+    @contextlib.contextmanager
+    def block(self, name, integer):
+        """A REPEAT, an IF or a WHILE."""
+        self.emit(Opcode[name], *self._integer(integer))
+        yield
+        self.emit(Opcode[f"END_{name}"])
 
     def _readout(self, size, opcode, *words):
         self.sizes.append(size)
         self.emit(opcode, *words)
 
     def expectation(self, *terms):
-        self._readout(1, 16, len(terms))
+        self._readout(1, Opcode.EXPECTATION, len(terms))
         for coefficient, word in terms:
             self.words += [*self._real(coefficient), len(word)]
             for wire, letter in word.items():
                 self.words += [*self._integer(wire), "IXYZ".index(letter)]
 
     def probabilities(self, wires):
-        self._readout(2 ** len(wires), 18, *self._list(wires))
+        self._readout(2 ** len(wires), Opcode.PROBABILITIES, *self._list(wires))
 
     def density(self, wires):
-        self._readout(2 * 4 ** len(wires), 19, *self._list(wires))
+        self._readout(2 * 4 ** len(wires), Opcode.DENSITY, *self._list(wires))
 
     def state(self, wires):
-        self._readout(2 * 2**wires, 20)
+        self._readout(2 * 2**wires, Opcode.STATE)
 
     def mean(self, value):
-        self._readout(1, 21, 1, *self._real(value))
+        self._readout(1, Opcode.MEAN, 1, *self._real(value))
 
     def samples(self, wires, shots):
-        self._readout(shots * len(wires), 22, *self._list(wires))
+        self._readout(shots * len(wires), Opcode.SAMPLES, *self._list(wires))
 
     def value_samples(self, value, shots):
-        self._readout(shots, 23, 1, *self._real(value))
+        self._readout(shots, Opcode.VALUE_SAMPLES, 1, *self._real(value))
+
+    def integer_mean(self, integers):
+        self._readout(len(integers), Opcode.INTEGER_MEAN, *self._list(integers))
+
+    def integer_samples(self, integers, shots):
+        self._readout(shots * len(integers), Opcode.INTEGER_SAMPLES, *self._list(integers))
 
     def operands(self, x, tangents=()):
         banks = [np.array([self.constants]), np.atleast_2d(x), np.array([self.integers], np.int64)]
@@ -118,7 +192,10 @@ class Table:
 def attributes(wires, tangents, cotangents, options):
     order = (len(tangents) + 1).bit_length() - 1
     pull = int(cotangents is not None)
-    return DEFAULTS | {"wires": wires, "order": order, "pull": pull, "step": 1e-6} | options
+    name = options.get("simulator", "statevector")
+    device = host_device().number if name == DEVICE.name else 0
+    setup = {"wires": wires, "order": order, "pull": pull, "step": 1e-6, "device": device}
+    return DEFAULTS | setup | options | {"simulator": list(SIMULATORS).index(name)}
 
 
 def execute(
@@ -174,7 +251,7 @@ class Session(Table):
         return int(bit)
 
     def measure(self, wire, reset=False, postselect=-1):
-        self.emit(8, *self._integer(wire), int(reset), postselect)
+        self.emit(Opcode.MEASURE, *self._integer(wire), int(reset), postselect)
         return self.flush(measures=1)
 
     def replay(self):
@@ -202,6 +279,57 @@ class _NeedsOutcomeError(Exception):
     pass
 
 
+class _Retracing(Table):
+    """Writes what follows some outcomes, as far as the next measurement."""
+
+    def __init__(self, table, outcomes):
+        super().__init__()
+        self.table, self.outcomes = table, list(outcomes)
+        self._join()
+
+    def _join(self):
+        if not self.outcomes:
+            table = self.table
+            self.words, self.constants, self.integers = table.words, table.constants, table.integers
+
+    def measure(self, wire, reset=False, postselect=-1):
+        if not self.outcomes:
+            raise _NeedsOutcomeError(self.table.measure(wire, reset, postselect))
+        bit = self.outcomes.pop(0)
+        self._join()
+        return bit
+
+
+def unfolded(program, outcomes=()):
+    """For a program whose Python reads outcomes, one with an IF after each measurement."""
+
+    def write(table):
+        try:
+            program(branch := _Retracing(table, outcomes))
+            table.sizes = branch.sizes
+        except _NeedsOutcomeError as stop:
+            with table.block("IF", stop.args[0]):
+                unfolded(program, (*outcomes, 1))(table)
+                table.emit(Opcode.ELSE)
+                unfolded(program, (*outcomes, 0))(table)
+
+    return write
+
+
+def in_one_table(program, wires, x=(), tangents=(), cotangents=None, **options):
+    """Returns the results, and those components of the gradient that it has."""
+    results, gradient, _ = execute(unfolded(program), wires, x, tangents, cotangents, **options)
+    return results, [gradient]
+
+
+def in_a_session(program, wires, x=(), tangents=(), cotangents=None, **options):
+    session = Session(wires, x, tangents, cotangents, **options)
+    return session.run(program), session.gradients
+
+
+ON_ROUTES = pytest.mark.parametrize("route", [in_one_table, in_a_session])
+
+
 class Reference:
     """Evolves a density matrix along given outcomes, with PennyLane's matrices."""
 
@@ -219,11 +347,13 @@ class Reference:
 
     def gate(self, name, wires, *terms, digits=(), controls=None, inverted=False):
         terms = [term if isinstance(term, tuple) else (1, term) for term in terms]
+        if name in CHANNELS:
+            return self._channel(name, wires, [self._real(value) for _, value in terms], digits)
         if name == "QubitUnitary":
             entries = self.x[terms[0][1] :][: 2 * 4 ** len(wires)]
             matrix = (entries[::2] + 1j * entries[1::2]).reshape(2 ** len(wires), -1)
         else:
-            data = [sum(sign * self._real(value) for sign, value in terms)] if terms else []
+            data = [sum(scale * self._real(value) for scale, value in terms)] if terms else []
             data += ["".join("IXYZ"[d] for d in digits)] if name == "PauliRot" else []
             matrix = getattr(qml, name)(*data, wires=wires).matrix()
             matrix = matrix if wires else matrix.reshape(-1)[:1, None]
@@ -233,6 +363,27 @@ class Reference:
             matrix = jnp.kron(on, matrix) + np.kron(off, np.eye(len(matrix)))
             wires = [wire, *wires]
         self._apply(matrix, wires)
+
+    def _channel(self, name, wires, strengths, digits):
+        """Those that mix Kraus matrices, written without the square roots of their strengths."""
+        x, y, z, down, up = "X", "Y", "Z", [[0, 1], [0, 0]], [[0, 0], [1, 0]]
+        mixtures = {
+            "BitFlip": [[x]],
+            "PhaseFlip": [[z]],
+            "DepolarizingChannel": [[x, y, z]],
+            "PauliError": [["".join("IXYZ"[d] for d in digits)]],
+            "ResetError": [[down, np.diag([1, 0])], [up, np.diag([0, 1])]],
+        }[name]
+        before, total = self.rho, (1 - sum(strengths)) * self.rho
+        for strength, matrices in zip(strengths, mixtures, strict=True):
+            for matrix in matrices:
+                self.rho, share = before, strength
+                if isinstance(matrix, str):
+                    matrix = qml.pauli.PauliWord(dict(zip(wires, matrix))).to_mat(wires)
+                    share /= len(matrices)
+                self._apply(np.array(matrix), wires)
+                total += share * self.rho
+        self.rho = total
 
     def measure(self, wire, reset=False, postselect=-1):
         if postselect < 0 and not self.outcomes:

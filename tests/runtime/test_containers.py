@@ -3,6 +3,7 @@
 import math
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2] / "runtime/src"
@@ -64,8 +65,9 @@ QUOTAS = {
 # One test, so that the program is built once.
 def test_the_tightest_group_decides(tmp_path):
     program = tmp_path / "available"
-    build = [os.environ.get("CXX", "c++"), "-std=c++20", "-I", SOURCE, "-xc++", "-", "-o", program]
-    subprocess.run(build, input=MAIN, text=True, check=True)
+    build = [os.environ.get("CXX", "c++"), "-std=c++20", "-I", SOURCE, "-I", tmp_path, "-xc++", "-"]
+    subprocess.run([sys.executable, SOURCE.parent / "generate.py", tmp_path], check=True)
+    subprocess.run([*build, "-o", program], input=MAIN, text=True, check=True)
 
     def limits(name, groups, files):
         system = {"proc/meminfo": f"MemAvailable: {16 * 2**20} kB", "proc/self/cgroup": groups}

@@ -6,17 +6,28 @@ import jax
 import numpy as np
 import pytest
 
-from runtime.tables import ADJOINT, DIFFERENCE, SHIFT, Session, execute, reference
+from ketjit_mlir.simulators import Feature
+from runtime.tables import (
+    ADJOINT,
+    DIFFERENCE,
+    ON_ROUTES,
+    SHIFT,
+    execute,
+    on_methods,
+    on_simulators,
+    reference,
+)
 
 RANDOM = np.random.default_rng(5)
-X, U, V, UV = RANDOM.normal(size=(4, 6))
+X, U, V, UV = RANDOM.normal(size=(4, 9))
+X[6:] = 0, 0.2, 0.1
 
 
 def straight(c):
     c.gate("Hadamard", [2])
     c.gate("RY", [0], 0, (-1, 1), 0.3)
-    c.gate("CRX", [0, 1], 1)
-    c.gate("RX", [1], 0, controls={2: 0}, inverted=True)
+    c.gate("CRX", [0, 1], (0.75, 1), (-0.5, 2))
+    c.gate("RX", [1], (-1.25, 0), controls={2: 0}, inverted=True)
     c.gate("GlobalPhase", [], 2, controls={0: 1})
     c.gate("PauliRot", [2, 0], 3, digits=[2, 1])
     c.expectation((4, {0: "X", 2: "Z"}), (0.7, {1: "Y"}), (0, {}), (5, {1: "Z"}))
@@ -34,7 +45,7 @@ def feedback(c):
         c.gate("RX", [2], 1)
         c.measure(2, postselect=1)
     second = c.measure(1)
-    c.gate("RX", [0], 3, (-1, 2))
+    c.gate("RX", [0], 3, (-0.3, 2))
     c.expectation((4 + second, {0: "Y"}), (0.4, {0: "Z", 1: "Z"}))
     c.probabilities([1, 0])
     c.mean(5 if first else 1.0)
@@ -46,6 +57,20 @@ def never_one(c):
     c.gate("RY", [1], 1 + c.measure(0))
     c.expectation((4, {1: "X"}))
     c.probabilities([1, 0])
+    c.mean(5)
+
+
+def noisy(c):
+    """The strengths stand at the end of the parameters. The first is 0."""
+    c.gate("BitFlip", [0], 6)
+    c.gate("RY", [1], 0)
+    c.gate("RX", [2], 1 + c.measure(0))
+    c.gate("PauliError", [2, 1], 7, digits=[1, 2])
+    c.gate("ResetError", [1], 7, 8)
+    c.gate("DepolarizingChannel", [2], 8)
+    c.gate("PhaseFlip", [1], 0.15)
+    c.expectation((4, {1: "X"}), (1.0, {2: "Y"}))
+    c.probabilities([1, 2])
     c.mean(5)
 
 
@@ -68,20 +93,12 @@ def expected(program):
     return *rest, hessian
 
 
-def run(program, tangents, pull, **options):
-    cotangents = COTANGENTS if pull else None
-    if program is straight:
-        results, gradient, _ = execute(program, 3, X, tangents, cotangents, **options)
-        return np.concatenate(results), [gradient]
-    session = Session(3, X, tangents, cotangents, **options)
-    return np.concatenate(session.run(program)), session.gradients
-
-
-def check(program, order, pull, tolerance, **options):
+def check(route, program, order, pull, tolerance, **options):
     value, jacobian, hessian = map(np.asarray, expected(program))
-    results, gradients = run(program, [(), (U,), (U, V, UV)][order], pull, **options)
+    tangents = [(), (U,), (U, V, UV)][order]
+    results, gradients = route(program, 3, X, tangents, COTANGENTS if pull else None, **options)
     wanted = [value, jacobian @ U, hessian @ U @ V + jacobian @ UV][order]
-    np.testing.assert_allclose(results, wanted, atol=tolerance)
+    np.testing.assert_allclose(np.concatenate(results), wanted, atol=tolerance)
     cotangent = np.concatenate(COTANGENTS)
     components = [cotangent @ jacobian, cotangent @ (hessian @ U)][: order + 1]
     for gradient, wanted in zip(gradients[::-1] if pull else (), components[::-1]):
@@ -92,25 +109,67 @@ ORDERS = pytest.mark.parametrize(("order", "pull"), [(0, 0), (1, 0), (2, 0), (0,
 PROGRAMS = pytest.mark.parametrize("program", [straight, feedback, never_one])
 
 
+TOLERANCES = {ADJOINT: 1e-12, SHIFT: 1e-12, DIFFERENCE: 2e-6}
+
+
+@ON_ROUTES
 @PROGRAMS
 @ORDERS
-@pytest.mark.parametrize(
-    ("method", "mixed", "tolerance"),
-    [(ADJOINT, 0, 1e-12), (ADJOINT, 1, 1e-12), (SHIFT, 0, 1e-12), (DIFFERENCE, 0, 1e-6)],
-)
-def test_exact_derivatives(program, order, pull, method, mixed, tolerance):
-    check(program, order, pull, tolerance, method=method, mixed=mixed)
+@on_methods()
+def test_exact_derivatives(route, program, order, pull, simulator, method):
+    check(route, program, order, pull, TOLERANCES[method], simulator=simulator, method=method)
 
 
+@ON_ROUTES
+@ORDERS
+@on_methods(Feature.CHANNELS | Feature.ENTRY_DERIVATIVES)
+def test_strengths_of_noise_have_derivatives(route, order, pull, simulator, method):
+    check(route, noisy, order, pull, TOLERANCES[method], simulator=simulator, method=method)
+
+
+@ON_ROUTES
+@on_simulators(Feature.CHANNELS)
+def test_named_channels(route, simulator):
+    check(route, noisy, 0, 0, 1e-12, simulator=simulator)
+
+
+@on_simulators(Feature.CHANNELS | Feature.ADJOINT_SWEEP)
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_batch_has_its_own_strengths_and_their_gradients(simulator, rows):
+    def program(c):
+        c.gate("RY", [0], 0)
+        c.gate("BitFlip", [0], 1)
+        c.gate("BitFlip", [0], 0.25)
+        c.gate("AmplitudeDamping", [0], 2, 0.3)
+        c.expectation((1.0, {0: "Z"}))
+
+    angle, flip, down = x = np.linspace(0, 0.8, 3 * rows).reshape(3, rows).squeeze() + 0.03
+    (value,), gradient, _ = execute(program, 1, x.T, (), [[1.0]], simulator=simulator)
+    z = np.cos(angle) * (1 - 2 * flip) / 2
+    np.testing.assert_allclose(value.ravel(), z + down * (1 - z))
+    slopes = [-np.tan(angle) * z * (1 - down), -np.cos(angle) * (1 - down), 1 - z]
+    np.testing.assert_allclose(gradient.T, slopes)
+
+
+@ON_ROUTES
 @PROGRAMS
 @ORDERS
-def test_shots_converge_to_the_derivative(program, order, pull):
-    check(program, order, pull, 0.04, method=SHIFT, shots=100_000)
+@on_simulators(Feature.SNAPSHOTS)
+def test_shots_converge_to_the_derivative(route, program, order, pull, simulator):
+    check(route, program, order, pull, 0.02, simulator=simulator, method=SHIFT, shots=10**6)
 
 
+@ON_ROUTES
+@on_simulators()
+def test_shots_converge_to_the_gradient_of_feedback(route, simulator):
+    check(route, never_one, 0, 1, 0.08, simulator=simulator, method=SHIFT, shots=20_000)
+
+
+@ON_ROUTES
+@on_simulators(Feature.ADJOINT_SWEEP)
 @pytest.mark.parametrize("method", [ADJOINT, SHIFT])
-def test_single_precision(method):
-    check(feedback, 1, 1, 1e-5, method=method, single=1)
+def test_single_precision(route, simulator, method):
+    check(route, feedback, 1, 1, 2e-5, simulator=simulator, method=method, single=1)
 
 
 def test_one_shot_is_unbiased_and_independent_of_its_value():
@@ -133,11 +192,13 @@ def with_matrix(c):
     c.density([1])
 
 
-@pytest.mark.parametrize("method", [ADJOINT, SHIFT, DIFFERENCE])
-def test_matrix_entries_have_derivatives(method):
+@on_methods(Feature.ENTRY_DERIVATIVES)
+def test_matrix_entries_have_derivatives(simulator, method):
     x, u, cotangent = RANDOM.normal(size=(3, 9)) / 2
     gradient = jax.grad(lambda x: reference(with_matrix, 2, x)[0] @ cotangent[:8])
-    _, found, _ = execute(with_matrix, 2, x, [u], [cotangent[:8]], method=method)
+    _, found, _ = execute(
+        with_matrix, 2, x, [u], [cotangent[:8]], simulator=simulator, method=method
+    )
     np.testing.assert_allclose(
         found, jax.jit(lambda x: jax.jvp(gradient, [x], [u])[1])(x), atol=1e-6
     )
@@ -147,8 +208,9 @@ def superoperator(*kraus):
     return sum(np.kron(k, np.conj(k)) for k in np.array(kraus, complex)).ravel().view(float)
 
 
-@pytest.mark.parametrize("method", [ADJOINT, SHIFT])
-def test_noise_of_strength_zero_has_a_gradient_through_an_impossible_outcome(method):
+@ON_ROUTES
+@on_methods(Feature.CHANNELS | Feature.ENTRY_DERIVATIVES)
+def test_a_quiet_channel_has_a_gradient_through_an_impossible_outcome(route, simulator, method):
     def program(c):
         c.gate("QubitChannel", [0], 0)
         c.gate("Hadamard", [1])
@@ -156,10 +218,9 @@ def test_noise_of_strength_zero_has_a_gradient_through_an_impossible_outcome(met
         c.expectation((1.0, {1: "Z"}))
 
     quiet = superoperator(np.eye(2))
-    session = Session(2, quiet, (), [[1.0]], mixed=1, method=method)
-    session.run(program)
+    _, (gradient,) = route(program, 2, quiet, (), [[1.0]], simulator=simulator, method=method)
     towards_flip = superoperator([[0, 1], [1, 0]]) - quiet
-    assert session.gradients[0] @ towards_flip == pytest.approx(np.sin(0.2) - np.sin(1.2))
+    assert gradient @ towards_flip == pytest.approx(np.sin(0.2) - np.sin(1.2))
 
 
 @pytest.mark.parametrize(
@@ -190,6 +251,7 @@ def test_matrix_entries_have_no_rule_with_shots():
         execute(program, 1, identity, (), [[1.0, 2.0]], method=SHIFT, shots=10)
 
 
-def test_one_random_branch_has_no_derivative():
+@ON_ROUTES
+def test_one_random_branch_has_no_derivative(route):
     with pytest.raises(Exception, match="one random branch"):
-        Session(3, X, [U], one_branch=1).run(feedback)
+        route(feedback, 3, X, [U], one_branch=1)

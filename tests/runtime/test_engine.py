@@ -1,15 +1,20 @@
 """Builds and runs the engine's C++ tests, which compare it with a naive simulator."""
 
+import fcntl
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
-ENGINE = ROOT / "runtime/src/engine"
+SOURCE = ROOT / "runtime/src"
+ENGINE = SOURCE / "simulators/dense/engine"
 TESTS = ROOT / "runtime/tests/engine"
 BUILD = ROOT / "build/engine"
+LACKS_INSTRUCTION_SET = 77  # An exit status of engine_test.
 
 
 def run(*command):
@@ -25,7 +30,7 @@ def is_newer(product, sources):
 def engine_library():
     """The library that `make` has built, if it is up to date, and otherwise a new one."""
     installed = ROOT / "build/editable/libketjit_engine.a"
-    if is_newer(installed, [*ENGINE.rglob("*.*"), ROOT / "mlir/ketjit_mlir/gates.py"]):
+    if is_newer(installed, [*SOURCE.rglob("*.*"), ROOT / "mlir/ketjit_mlir/gates.py"]):
         return installed
     run("cmake", "-S", TESTS, "-B", BUILD, f"-DPython_EXECUTABLE={sys.executable}")
     run("cmake", "--build", BUILD, "--parallel", 2, "--target", "ketjit_engine")
@@ -35,7 +40,6 @@ def engine_library():
 def engine_test(library):
     program = BUILD / "engine_test_for_pytest"
     if not is_newer(program, [library, *TESTS.iterdir()]):
-        BUILD.mkdir(parents=True, exist_ok=True)
         flags = "-std=c++20 -O1 -fno-strict-aliasing -Wno-psabi -pthread".split()
         wide = ["-DKETJIT_VECTOR_BYTES=64", "-DKETJIT_SYMBOL=kWide", '-DKETJIT_NAME="wide"']
         sources = [TESTS / "engine_test.cpp", ENGINE / "simd/instruction_set.cpp", library]
@@ -44,7 +48,7 @@ def engine_test(library):
             *flags,
             *wide,
             "-I",
-            ENGINE.parent,
+            SOURCE,
             *sources,
             "-o",
             program,
@@ -60,13 +64,29 @@ def shared_kernel_functions(library):
     return [name for text in kernels for name in re.findall(r" W (.*)", text)]
 
 
-# One test, so that parallel workers never build into the same folder.
-def test_every_instruction_set_agrees_with_the_reference_and_keeps_its_code_apart():
-    library = engine_library()
-    summary = re.search(r"(\d+) of (\d+) checks failed", run(engine_test(library), 96))
-    assert int(summary[1]) == 0 < int(summary[2])
-    if sys.platform == "linux":
-        assert shared_kernel_functions(library) == []
+@pytest.fixture(scope="module")
+def built():
+    """The library and the program. Parallel workers take turns, since they share the folder."""
+    BUILD.mkdir(parents=True, exist_ok=True)
+    with (BUILD / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        library = engine_library()
+        return library, engine_test(library)
+
+
+@pytest.mark.parametrize("name", ["baseline", "avx2", "avx512", "wide"])
+def test_an_instruction_set_agrees_with_the_reference(built, name):
+    command = [built[1], "96", "0", name]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode == LACKS_INSTRUCTION_SET:
+        pytest.skip(f"This machine lacks {name}.")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.search(r"^0 of [1-9]\d* checks failed", done.stdout, re.M)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads the output of GNU nm.")
+def test_each_instruction_set_keeps_its_code_apart(built):
+    assert shared_kernel_functions(built[0]) == []
 
 
 BAD_SETTINGS = """

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 import ketjit_runtime
-from runtime.tables import INT, Session, Table, Traced, attributes, call, reals
+from ketjit_mlir.contract import FROM_REGISTER, Fault, Opcode
+from runtime.tables import INT, Register, Session, Table, Traced, attributes, call, execute, reals
 
 ROUNDS = int(os.environ.get("KETJIT_FUZZ_ROUNDS", "1"))
 X = np.linspace(-1, 1, 40)
@@ -21,15 +22,15 @@ ERRORS = (jax.errors.JaxRuntimeError, ValueError)
 
 def gates(c):
     c.gate("StatePrep", [1], np.array([0.6, 0.8j]))
-    c.emit(4)
-    c.emit(6, 1, 2, 1, 1)
-    c.emit(2, 2)
+    c.emit(Opcode.ADJOINT)
+    c.emit(Opcode.CONTROL, 1, 2, 1, 1)
+    c.emit(Opcode.REPEAT, 2)
     c.gate("CRX", [Traced(1), 0], 0, (-1, 3), stride=2)
-    c.emit(3)
+    c.emit(Opcode.END_REPEAT)
     c.gate("BasisState", [0, 1], digits=[Traced(1), 0])
-    c.emit(7)
+    c.emit(Opcode.END_CONTROL)
     c.gate("PauliRot", [2, 0], 5, digits=[1, 2], controls={1: Traced(0)})
-    c.emit(5)
+    c.emit(Opcode.END_ADJOINT)
     c.gate("DiagonalQubitUnitary", [2], np.array([1, 1j]))
     c.gate("QubitUnitary", [0], np.array([0, 1j, 1j, 0]))
 
@@ -41,7 +42,7 @@ def exact(c):
     c.density([1])
     c.mean(7)
     c.sizes.append(1)
-    c.emit(17, 1, 0, 2, 0, 1, 1, 0, 0, 0, 0)
+    c.emit(Opcode.SPARSE, 1, 0, 2, 0, 1, 1, 0, 0, 0, 0)
 
 
 def sampled(c):
@@ -55,7 +56,25 @@ def sampled(c):
 def noisy(c):
     c.gate("QubitChannel", [1], 4)
     c.gate("Hadamard", [2])
+    c.gate("PauliError", [2, 0], 25, digits=[Traced(1), 3])
+    c.gate("GeneralizedAmplitudeDamping", [1], 22, 0.1, 30)
     c.density([1, 0])
+
+
+def feedback(c, shots=0):
+    with c.block("REPEAT", 2):
+        c.gate("RY", [0], (0.5, 1), stride=1)
+        bit = c.measure(0, reset=True)
+        wire = c.lookup([1, 2, 2, 1], 2, bit, stride=2)
+        with c.block("IF", bit):
+            c.gate("RX", [wire], 5)
+            c.emit(Opcode.ELSE)
+            c.gate("Hadamard", [1], controls={2: bit})
+    total = c.compute("select", bit, c.constant(-7), c.compute("shift_left", wire, Traced(3)))
+    c.expectation((2, {wire: "Z"}))
+    c.integer_mean([total, Traced(4)])
+    if shots:
+        c.integer_samples([bit, total], shots)
 
 
 def mutate(rng, values):
@@ -76,11 +95,18 @@ def mutate(rng, values):
     return values
 
 
+def may_not_end(words, original):
+    """Whether a mutation has made a loop of measurements very long."""
+    counts = np.flatnonzero(words[:-2] == Opcode.REPEAT) + 2
+    is_long = (words[counts] > 8) & (words[counts] != original[counts])
+    return Opcode.MEASURE_INTO in original and is_long.any()
+
+
 def outcome(run):
     try:
         run()
     except ERRORS as error:
-        return "malformed" if "malformed call" in str(error) else "refused"
+        return "malformed" if ketjit_runtime.fault_of(error) == Fault.MALFORMED else "refused"
     return "ran"
 
 
@@ -91,19 +117,25 @@ def outcome(run):
         (exact, True, {}),
         (exact, True, {"method": 1, "labels": (7, 1, 2)}),
         (sampled, False, {"shots": 5}),
-        (noisy, True, {"mixed": 1, "single": 1}),
+        (feedback, True, {}),
+        (feedback, True, {"method": 1, "simulator": "density"}),
+        (lambda c: feedback(c, 5), False, {"shots": 5}),
+        (noisy, True, {"simulator": "density", "single": 1}),
     ],
 )
 def test_mutated_tables(program, pull, options):
     table, rng = Table(), np.random.default_rng(len(options) + pull)
     program(table)
     words, constants, x, integers = table.operands(X)
+    original = words
     cotangents = [np.ones((1, size)) for size in table.sizes] * pull
     results = [INT, *(reals(1, size) for size in table.sizes), *[reals(1, 40), reals(1, 0)] * pull]
     settings = attributes(3, (), cotangents or None, options)
     settings |= {"keep": 0, "banks": 3, "readouts": len(table.sizes), "sites": "a\nb"}
 
     def run(words, integers):
+        if may_not_end(words, original):
+            return "skipped"
         operands = np.array([[1]]), np.int64(0), words, constants, x, integers, *cotangents
         return outcome(lambda: call("execute", results, *operands, **settings))
 
@@ -113,6 +145,33 @@ def test_mutated_tables(program, pull, options):
         for _ in range(800 * ROUNDS)
     )
     assert min(found[kind] for kind in ("ran", "refused", "malformed")) > 10
+
+
+def test_blocks_in_any_order():
+    """Each WHILE clears its own condition, so that all of them end."""
+    rng, found = np.random.default_rng(2), collections.Counter()
+    steps = [
+        *(
+            lambda c, name=name: c.emit(Opcode[name])
+            for name in ("END_REPEAT", "END_IF", "END_WHILE")
+        ),
+        lambda c: c.emit(Opcode.ELSE),
+        lambda c: c.emit(Opcode.REPEAT, 2),
+        lambda c: c.emit(Opcode.IF, FROM_REGISTER, 1),
+        lambda c: (c.emit(Opcode.WHILE, FROM_REGISTER, 1), c.compute("copy", 0, into=Register(1))),
+        lambda c: c.gate("RY", [Register(1)], 0, stride=1),
+    ]
+
+    def program(c):
+        c.gate("RY", [0], 3)
+        c.measure(0, into=Register(1))
+        for step in rng.choice(steps, rng.integers(5)):
+            step(c)
+        c.integer_mean([Register(1)])
+
+    for _ in range(300 * ROUNDS):
+        found[outcome(lambda: execute(program, 2, X, (), [[1.0]]))] += 1
+    assert min(found["ran"], found["malformed"]) > 10
 
 
 def test_mutated_shapes_and_attributes():
@@ -144,7 +203,7 @@ def test_calls_of_a_session_in_any_order(options):
     rng, before = np.random.default_rng(1), ketjit_runtime.live_sessions()
     measure, read = Table(), Table()
     measure.gate("RY", [0], 1)
-    measure.emit(8, 0, 1, -1)
+    measure.emit(Opcode.MEASURE, 0, 1, -1)
     read.expectation((2, {0: "Z"}))
     record = {"banks": 3, "active": (1, 0)}
     found = collections.Counter()

@@ -6,30 +6,34 @@ import pennylane as qml
 import pytest
 
 import ketjit_runtime
-from runtime.tables import INT, SHIFT, Session, Traced, execute
+from ketjit_mlir import contract
+from ketjit_mlir.contract import Fault, Opcode
+from ketjit_mlir.simulators import Feature
+from ketjit_runtime import FaultError, devices, fault_of
+from runtime.tables import INT, ON_ROUTES, SHIFT, Session, Traced, execute, on_simulators
 
 X = np.random.default_rng(3).normal(size=7)
 
 
 def spans(c, flush=lambda: None):
     c.gate("Hadamard", [2])
-    c.emit(4)
+    c.emit(Opcode.ADJOINT)
     c.gate("RY", [0], 6, (-1, 0), 1)
     flush()
-    c.emit(6, 1, 2, 1, 0)
-    c.emit(2, 2)
-    c.emit(2, 3)
+    c.emit(Opcode.CONTROL, 1, 2, 1, 0)
+    c.emit(Opcode.REPEAT, 2)
+    c.emit(Opcode.REPEAT, 3)
     c.gate("CRX", [Traced(30), 1], 0, stride=1)
     c.gate("T", [0])
-    c.emit(3)
+    c.emit(Opcode.END_REPEAT)
     c.gate("BasisState", [0, 1], digits=[Traced(1), 0])
-    c.emit(3)
-    c.emit(2, 0)
+    c.emit(Opcode.END_REPEAT)
+    c.emit(Opcode.REPEAT, 0)
     c.gate("RX", [Traced(99)], 1000)
-    c.emit(3)
+    c.emit(Opcode.END_REPEAT)
     flush()
-    c.emit(7)
-    c.emit(5)
+    c.emit(Opcode.END_CONTROL)
+    c.emit(Opcode.END_ADJOINT)
     c.state(3)
 
 
@@ -51,10 +55,12 @@ def spans_in_pennylane(x):
     return qml.state()
 
 
-def test_repeats_and_spans_in_one_table_and_across_tables():
+@on_simulators(Feature.AMPLITUDES)
+def test_repeats_and_spans_in_one_table_and_across_tables(simulator):
+    options = {"simulator": simulator, "labels": (30, 5, -2)}
     state = np.asarray(spans_in_pennylane(X)).view(float)
-    np.testing.assert_allclose(execute(spans, 3, X, labels=(30, 5, -2))[0][0], state, atol=1e-14)
-    (found,) = Session(3, X, labels=(30, 5, -2)).run(lambda c: spans(c, c.flush))
+    np.testing.assert_allclose(execute(spans, 3, X, **options)[0][0], state, atol=1e-14)
+    (found,) = Session(3, X, **options).run(lambda c: spans(c, c.flush))
     np.testing.assert_allclose(found, state, atol=1e-14)
 
 
@@ -63,20 +69,21 @@ def test_a_long_tape_is_flushed(order):
     count, step = 300_000, 1e-5
 
     def program(c):
-        c.emit(2, count)
+        c.emit(Opcode.REPEAT, count)
         c.gate("RY", [0], 0)
-        c.emit(3)
+        c.emit(Opcode.END_REPEAT)
         c.expectation((1.0, {0: "Z"}))
 
     ((found,),), _, _ = execute(program, 1, [step], [[1.0]] * order)
     assert found == pytest.approx([np.cos(3), -count * np.sin(3)][order], rel=1e-8)
 
 
-def test_branches_survive_a_flushed_tape():
+@ON_ROUTES
+def test_branches_survive_a_flushed_tape(route):
     def turn(c, angle):
-        c.emit(2, 140_000)
+        c.emit(Opcode.REPEAT, 140_000)
         c.gate("RY", [0], angle / 140_000)
-        c.emit(3)
+        c.emit(Opcode.END_REPEAT)
 
     def program(c):
         turn(c, 1.0)
@@ -84,7 +91,7 @@ def test_branches_survive_a_flushed_tape():
         c.mean(float(c.measure(0)))
 
     wanted = (np.cos(0.5) * np.sin(0.25)) ** 2 + (np.sin(0.5) * np.sin(0.75)) ** 2
-    assert Session(1).run(program)[0] == pytest.approx(wanted)
+    assert route(program, 1)[0][0] == pytest.approx(wanted)
 
 
 def chain(c):
@@ -142,7 +149,10 @@ FAULTS = {
     ),
     "RX acts on wire -1,": lambda c: c.gate("RX", [Traced(-1)], 0.1),
     "SWAP has wire 2 repeated": lambda c: c.gate("SWAP", [2, Traced(2)]),
-    "T has wire 1 both as a control": lambda c: (c.emit(6, 1, 1, 1, 1), c.gate("T", [1])),
+    "T has wire 1 both as a control": lambda c: (
+        c.emit(Opcode.CONTROL, 1, 1, 1, 1),
+        c.gate("T", [1]),
+    ),
     "BasisState has the digit 2,": lambda c: c.gate("BasisState", [0], digits=[Traced(2)]),
     "S has the control value -1,": lambda c: c.gate("S", [0], controls={1: Traced(-1)}),
     "StatePrep needs a normalised state.* 1.0002": lambda c: c.gate(
@@ -153,11 +163,11 @@ FAULTS = {
         c.gate("StatePrep", [0], np.array([0, 1j])),
     ),
     "StatePrep .* inside adjoint": lambda c: (
-        c.emit(4),
+        c.emit(Opcode.ADJOINT),
         c.gate("StatePrep", [0], np.array([0, 1j])),
     ),
     "A noise channel .* default.mixed": lambda c: c.gate("QubitChannel", [0], np.eye(4) + 0j),
-    "A measurement .* inside ctrl": lambda c: (c.emit(6, 1, 1, 1, 1), c.emit(8, 0, 0, -1)),
+    "A measurement .* inside ctrl": lambda c: (c.emit(Opcode.CONTROL, 1, 1, 1, 1), c.measure(0)),
     "A measurement has wire 3 repeated": lambda c: c.probabilities([3, Traced(3)]),
 }
 
@@ -175,6 +185,46 @@ def test_a_fault_names_its_site_and_cause(message):
 def test_a_state_that_cannot_fit_is_refused_with_both_sizes():
     with pytest.raises(Exception, match=r"45 wires needs .* GiB of memory, but .* GiB are avail"):
         execute(lambda c: c.mean(1.0), 45)
+
+
+def raising(error):
+    def run(circuits):
+        raise error
+
+    return devices.Registration("broken", run)
+
+
+@pytest.mark.parametrize(
+    ("fault", "wires", "opcode", "error"),
+    [
+        (Fault.REFUSED, 1, None, None),
+        (Fault.MEMORY, 45, None, None),
+        (Fault.MALFORMED, 2, Opcode.END_IF, None),
+        (Fault.DEVICE, 2, None, OSError("CANCELLED: out of memory")),
+        (Fault.INTERRUPTED, 2, None, KeyboardInterrupt()),
+        (Fault.EXPORT_LIMIT, 2, None, FaultError(Fault.EXPORT_LIMIT, "Enough.")),
+    ],
+)
+def test_a_fault_has_its_code(fault, wires, opcode, error):
+    def program(c):
+        if opcode:
+            c.emit(opcode)
+        c.probabilities([1])
+
+    device = raising(error)
+    options = {"simulator": "device", "device": device.number} if error else {}
+    for _ in range(2):
+        with pytest.raises(Exception) as raised:
+            execute(program, wires, **options)
+        assert fault_of(raised.value) == fault
+
+
+def test_other_errors_have_no_code():
+    assert fault_of(ValueError("UNKNOWN: why")) is fault_of(KeyError("ABORTED: why")) is None
+
+
+def test_the_loader_numbers_roles_as_the_contract_does():
+    assert devices.Role.__members__ == contract.Role.__members__
 
 
 def test_seeded_keys_repeat_between_runs_and_differ_within_one():

@@ -28,8 +28,10 @@ from ketjit._capture.queue import Queue, current_target
 from ketjit._compat import jax_internals
 from ketjit._primitives import host, random_keys
 from ketjit._qnode.arguments import is_measurement
-from ketjit._staging.lowering import WITHOUT_PASSES, stamp
+from ketjit._staging.lowering import WITHOUT_PASSES
 from ketjit._staging.workspace import new_folder
+from ketjit_mlir.migration import stamp
+from ketjit_mlir.simulators import BUILT_IN
 
 _flatten = jax.tree_util.default_registry.flatten
 
@@ -152,7 +154,8 @@ class QJIT:
     def resources(self, /, *args: Any, **kwargs: Any) -> _exports.Resources:
         """The `gates`, `depth`, `wires` and `state_bytes` of one call, after optimisation.
 
-        Nothing is simulated: every mid-circuit measurement gives 0, and so does every result.
+        `simulator` names what runs the largest circuit, and `reason` says why. Nothing is
+        simulated: every mid-circuit measurement gives 0, and so does every result.
         """
         return _exports.count_resources(self._jit_with, args, kwargs)
 
@@ -215,6 +218,7 @@ def qjit(
     precision: str | None = None,
     builtin_devices: bool = True,
     passes: Sequence[Any] | None = None,
+    simulator: str | None = None,
     **catalyst_options: Any,
 ) -> Any:
     """Compiles a function that mixes JAX code with any number of QNodes.
@@ -232,6 +236,8 @@ def qjit(
         builtin_devices: whether `default.qubit`, `lightning.qubit` and `default.mixed` run on
             ketjit's own simulators.
         passes: the optimisations to run, by name or as objects; by default, all the built-in ones.
+        simulator: "statevector" or "density", for every QNode on a built-in device. By default the
+            compiler chooses the cheapest exact one for each circuit.
     """
     given = {
         name: value for name, value in locals().items() if name not in ("fn", "catalyst_options")
@@ -239,6 +245,8 @@ def qjit(
     check_catalyst_options(catalyst_options)
     if precision not in (None, "single", "double"):
         raise ValueError(f"qjit: precision must be 'single' or 'double', not {precision!r}.")
+    if simulator not in (None, *BUILT_IN):
+        raise ValueError(f"qjit: simulator must be one of {list(BUILT_IN)}, not {simulator!r}.")
     if seed is not None and not 0 <= operator.index(seed) < 2**63:
         raise ValueError(f"qjit: the seed must be from 0 to 2**63 - 1, not {seed}.")
     if fn is None:
@@ -252,6 +260,7 @@ def qjit(
         autograph=autograph,
         autograph_include=tuple(autograph_include),
         passes=choose_passes(passes),
+        simulator=simulator,
         workspace=workspace,
     )
     compiled = QJIT(fn, options, static_argnums, static_argnames)

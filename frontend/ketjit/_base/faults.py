@@ -10,8 +10,11 @@ import jax
 import ketjit_runtime
 from ketjit._base.memory import in_gibibytes
 from ketjit._compat import jax_internals
+from ketjit_mlir.contract import Fault
 
-_XLA_STATUS = re.compile("INVALID_ARGUMENT: |INTERNAL: |RESOURCE_EXHAUSTED: |UNKNOWN: ")
+# XLA's own failures have these statuses. Of a callback's exception it keeps only the traceback.
+_XLA_STATUS = re.compile("INTERNAL: |UNKNOWN: ")
+_INTERRUPTED_CALLBACK = re.compile(r"^KeyboardInterrupt\b", re.M)
 
 # For the faults that reached the program through an outer `jax.jit`.
 atexit.register(jax_internals.forget_failed_runs)
@@ -19,14 +22,14 @@ atexit.register(jax_internals.forget_failed_runs)
 
 def translate(error: Exception) -> None:
     """Raises what users should see, if this is a fault at run time. Otherwise it does nothing."""
-    text = str(error)
-    if not _XLA_STATUS.match(text):
+    text, fault = str(error), ketjit_runtime.fault_of(error)
+    if fault is None and not _XLA_STATUS.match(text):
         return
     if not jax_internals.inside_callback():
-        if "callback" in text:
+        if fault is None:
             ketjit_runtime.abandon_last_run()  # XLA does not tell the runtime of the failure.
         jax_internals.forget_failed_runs()
-    if "The circuit was interrupted." in text or re.search(r"^KeyboardInterrupt\b", text, re.M):
+    if fault == Fault.INTERRUPTED or _INTERRUPTED_CALLBACK.search(text):
         raise KeyboardInterrupt from None
     # After the first call, JAX's fast path reports the same faults as ValueError.
     raise jax.errors.JaxRuntimeError(in_gibibytes(text)) from None

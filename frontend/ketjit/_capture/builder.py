@@ -15,9 +15,11 @@ from ketjit._base.errors import CompileError, located
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._callbacks.effects import check_at
 from ketjit._capture.target import CaptureTarget
-from ketjit._staging.nodes import Form, Node, Outcome, Repeat, Stretch, Table
-from ketjit_mlir.dialects.attributes import Integer, Ref
-from ketjit_mlir.dialects.quantum import BeginIf, EndIf, Instruction, Measure
+from ketjit._staging.iterations import relocation
+from ketjit._staging.nodes import Form, Node, Outcome, Stretch, Table
+from ketjit_mlir.dialects.attributes import Integer, Ref, substitute
+from ketjit_mlir.dialects.quantum import Instruction, Measure
+from ketjit_mlir.programs.tree import Block, If, Item, Repeat
 
 
 def as_array(value: Any) -> Any:
@@ -69,7 +71,7 @@ class Builder:
         self._start_stretch()
 
     def _start_stretch(self) -> None:
-        self._items: list[Instruction | Repeat] = []
+        self._items: list[Item] = []
         self._constants: list[np.ndarray] = []
         self._constant_count = 0
         self._scalars: dict[float, Ref] = {}
@@ -223,17 +225,11 @@ class Builder:
         self, taken: Any, stretch: Stretch, inputs: Sequence[Any], facts: Facts
     ) -> None:
         """Adds the gates of another stretch, which act only if a traced bool holds."""
-        self.add(BeginIf(self._input(taken, Form.INTEGER), site=self.site))
+        condition = self._input(taken, Form.INTEGER)
         start = self._constant(stretch.table.constants).offset
         places = [self._input(value, form).bank for value, form in zip(inputs, stretch.forms)]
-
-        def move(ref: Ref) -> Ref:
-            return (
-                ref._replace(bank=places[ref.bank - 1]) if ref.bank else Ref(0, start + ref.offset)
-            )
-
-        self._items += [item.relocate(move) for item in stretch.table.items]
-        self.add(EndIf(site=self.site))
+        block = substitute(Block(stretch.table.items), relocation(start, places))
+        self._items.append(If(condition, block))
         self._touched = None
         self.note(facts)
 
@@ -241,13 +237,7 @@ class Builder:
         """Adds a loop over a table. Each bank has a row for each iteration."""
         start = self._constant(table.constants).offset
         places = [self._input(bank.reshape(-1), Form.BANK).bank for bank in banks]
-
-        def move(ref: Ref) -> Ref:
-            if not ref.bank:
-                return Ref(0, start + ref.offset)
-            # In an inner loop, the stride goes on counting through the rows.
-            return Ref(places[ref.bank - 1], ref.offset, ref.stride or banks[ref.bank - 1].shape[1])
-
-        self._items.append(Repeat(count, table.items).relocate(move))
+        move = relocation(start, places, [bank.shape[1] for bank in banks])
+        self._items.append(Repeat(count, substitute(Block(table.items), move)))
         self._touched = None
         self.note(facts)

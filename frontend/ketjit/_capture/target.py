@@ -14,8 +14,13 @@ from ketjit._base.errors import CompileError, located
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._base.tracing_state import Options
 from ketjit._capture.edges import Edges
+from ketjit_mlir.simulators import BUILT_IN, DENSITY, DEVICE, STATE_VECTOR, Feature, Simulator
 
-_BUILT_IN = {"default.qubit": False, "lightning.qubit": False, "default.mixed": True}
+_BUILT_IN = {
+    "default.qubit": STATE_VECTOR,
+    "lightning.qubit": STATE_VECTOR,
+    "default.mixed": DENSITY,
+}
 # The light cone needs known wires. On a larger state, a gate takes far longer to run than to trace.
 _MOST_WIRES_WITH_LOOPS = 26
 _MOST_ITERATIONS_FOR_A_CONE = 20_000
@@ -52,13 +57,14 @@ class CaptureTarget:
     guards: list[Any] = field(default_factory=list)  # For each run to keep.
     takes_whole_operators: bool = False
     whole_operators: list[Any] = field(default_factory=list)
-    supported: dict[tuple[type, str, int], bool] = field(
-        default_factory=dict
-    )  # By the kind of operator.
+    supported: dict[tuple[type, str, int], bool] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.indices = {label: k for k, label in enumerate(self.device.wires or ())}
-        if self.built_in and len(self.indices) * (1 + self.mixed) > _MOST_WIRES_WITH_LOOPS:
+        if (
+            self.built_in
+            and len(self.indices) * self.simulator.bits_per_wire > _MOST_WIRES_WITH_LOOPS
+        ):
             self.unrolling = max(self.unrolling, _MOST_ITERATIONS_FOR_A_CONE)
 
     def unrolls(self, iterations: int) -> bool:
@@ -71,8 +77,21 @@ class CaptureTarget:
         return is_built_in(self.device, self.options)
 
     @property
-    def mixed(self) -> bool:
-        return _BUILT_IN.get(self.device.name, False)
+    def gives_density(self) -> bool:
+        """Whether `qml.state` is a density matrix on this device."""
+        return _BUILT_IN.get(self.device.name) is DENSITY
+
+    @property
+    def simulator(self) -> Simulator:
+        """The one that was asked for, or else the costliest that the device may need."""
+        if not self.built_in:
+            return DEVICE
+        return BUILT_IN.get(self.options.simulator or "") or _BUILT_IN[self.device.name]
+
+    @property
+    def takes_channels(self) -> bool:
+        """A simulator that was asked for refuses them itself, once the passes have run."""
+        return bool(self.options.simulator) or Feature.CHANNELS in self.simulator.features
 
     @property
     def exact(self) -> bool:

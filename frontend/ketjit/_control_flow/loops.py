@@ -194,7 +194,7 @@ def _compile(
         raise CompileError(located(f"the condition of {name} cannot apply gates or measure."))
     if not body.operators:
         return unflatten(unbounded_loops.repeat(lambda *c: tested(*c)[0], body, leaves, trips))
-    node = Loop(tested.program.jaxpr, body.program, trips)
+    node = Loop(tested.program.jaxpr, body.program, trips, counts=name == "for_loop")
     outputs = node.bind([*tested.consts, *body.consts, *leaves], body.avals)
     queue_step(name, node, [body])
     return unflatten(outputs)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class If(NamedTuple):
-    bit: int
+    condition: str
     one: Block
     zero: Block
 
@@ -19,6 +19,7 @@ Block = tuple["str | If", ...]
 class Branch(NamedTuple):
     outcomes: tuple[int, ...]
     stretches: list[Block]  # The statements up to each measurement, and those after the last.
+    results: int  # How many wires it measures at the end.
 
 
 def join(branches: Sequence[Branch], depth: int = 0) -> Block:
@@ -38,5 +39,5 @@ def _merge(bit: int, zero: Block, one: Block) -> Iterator[str | If]:
         same += 1
     matcher = difflib.SequenceMatcher(None, zero[: len(zero) - same], one[: len(one) - same])
     for tag, a, b, c, d in matcher.get_opcodes():
-        yield from zero[a:b] if tag == "equal" else [If(bit, one[c:d], zero[a:b])]
+        yield from zero[a:b] if tag == "equal" else [If(f"m[{bit}]", one[c:d], zero[a:b])]
     yield from zero[len(zero) - same :]

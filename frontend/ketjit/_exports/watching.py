@@ -1,93 +1,144 @@
-"""Runs a compiled function with devices that see each circuit, and give zeros for its results."""
+"""Calls a compiled function so that its circuits are seen, and give zeros for their results.
+
+A closed circuit is read from its IR. Any other needs its classical code, so it runs on a device
+that only records.
+"""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
+import numpy as np
 from jaxlib.mlir import ir
 
+import ketjit_runtime
 from ketjit._base import faults
 from ketjit._base.errors import CompileError
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._staging.settings import RunSettings
 from ketjit_mlir import circuits
-from ketjit_mlir.passes import Pass
-from ketjit_mlir.passes.gradient import Gradient
+from ketjit_mlir.contract import Fault
+from ketjit_mlir.dialects.scope import Device
+from ketjit_mlir.export.flat import ClosedProgram, NeedsRuntime
+from ketjit_mlir.passes.light_cone import LightCone
+from ketjit_mlir.simulators import DEVICE
 from ketjit_runtime.circuits import Circuit
 from ketjit_runtime.devices import Registration, Role
 
+_T = TypeVar("_T")
 _MOST_KEPT_ELEMENTS = 1 << 20
-_MOST_EXECUTIONS = 100_000
+_MOST_RUNS = 100_000
 _ENDLESS = (
-    f"This call runs more than {_MOST_EXECUTIONS:,} circuits. Nothing is simulated and every "
+    f"This call runs more than {_MOST_RUNS:,} circuits. Nothing is simulated and every "
     "result is 0, so a loop that waits for a result may never end. Inspect the QNode by itself."
 )
 
 
 @dataclass(frozen=True)
-class Execution:
-    """One run of a QNode. The first readout of a branch has the register's wires, and any others
-    those that are measured in the computational basis at the end."""
+class Seen:
+    """A run of a QNode. The `device` is the one that the passes have left."""
 
-    settings: RunSettings
+    site: str
     labels: Sequence[Hashable]
-    branches: list[Circuit]
+    device: Device
 
 
 @dataclass(frozen=True)
-class Redirect(Pass):
-    number: int
+class Read(Seen):
+    program: ClosedProgram
+    rows: int
+    banks: Sequence[np.ndarray]
 
-    def apply(self, module: ir.Module) -> None:
-        for circuit in circuits.circuits(module).values():
-            device = dataclasses.replace(circuits.device_of(circuit), number=self.number)
-            circuits.set_device(circuit, device)
+    def batch(self) -> Iterator[list[np.ndarray]]:
+        for row in range(self.rows):
+            yield [bank[row % len(bank)] for bank in self.banks]
+
+
+@dataclass(frozen=True)
+class Recorded(Seen):
+    """The first readout of a branch has all the wires, and any others those measured at the end."""
+
+    branches: list[Circuit]
+
+
+def inspect_call(
+    jit: Callable[..., Any], args: Any, kwargs: Any, role: Role, use: Callable[[list[Seen]], _T]
+) -> _T:
+    """What `use` makes of the runs of one call. `jit(**changes)` compiles with other options."""
+    if any(is_traced(leaf) for leaf in jax.tree.leaves((args, kwargs))):
+        raise TypeError("Circuits can be inspected only for concrete arguments.")
+    try:
+        return use(Watcher(role, reads=True).watch(jit, args, kwargs))
+    except NeedsRuntime:
+        pass
+    return use(Watcher(role, reads=False).watch(jit, args, kwargs))
 
 
 class Watcher:
-    """`skipped` are the kinds of pass that do not run."""
-
-    def __init__(self, role: Role, skipped: tuple[type, ...] = ()) -> None:
-        self._role, self._skipped = role, skipped
-        self._executions: list[Execution] = []
+    def __init__(self, role: Role, reads: bool) -> None:
+        self.role, self.reads = role, reads
+        self.only_counts = reads and role is Role.SEES_ZEROS
+        self._runs: list[Seen] = []
 
     def redirect(self, settings: RunSettings, labels: Sequence[Hashable]) -> RunSettings:
-        """The device changes last, so that the passes do what they would do for the real one."""
-        executions = self._executions
+        observer = _Observer(self, settings.site, labels)
+        # The reader of a circuit may measure any wire, so no gate lies outside its light cone.
+        skipped = LightCone if self.role is Role.SEES_ALL else ()
+        passes = tuple(item for item in settings.passes if not isinstance(item, skipped))
+        return dataclasses.replace(
+            settings, passes=passes, registration=observer.recorder, observer=observer
+        )
 
-        def see(branches: list[Circuit]) -> None:
-            executions.append(Execution(settings, labels, branches))
-            if len(executions) > _MOST_EXECUTIONS:
-                raise CompileError(_ENDLESS)
+    def add(self, run: Seen) -> None:
+        self._runs.append(run)
+        if len(self._runs) > _MOST_RUNS:
+            raise CompileError(_ENDLESS)
 
-        registration = Registration("that records circuits", see, role=self._role)
-        passes = [item for item in settings.passes if not isinstance(item, self._skipped)]
-        passes += [Gradient(), Redirect(registration.number)]
-        return dataclasses.replace(settings, passes=tuple(passes), registration=registration)
-
-    def watch(self, jit: Callable[..., Any], args: Any, kwargs: Any) -> list[Execution]:
-        """`jit(**changes)` compiles the function with other options."""
-        if any(is_traced(leaf) for leaf in jax.tree.leaves((args, kwargs))):
-            raise TypeError("Circuits can be inspected only for concrete arguments.")
+    def watch(self, jit: Callable[..., Any], args: Any, kwargs: Any) -> list[Seen]:
         compiled = jit(watcher=self)
         try:
             # The arguments become constants, so that static ones pass through.
             jax.block_until_ready(jax.jit(lambda: _small(compiled(*args, **kwargs)))())
         except jax.errors.JaxRuntimeError as error:
-            if _ENDLESS in str(error):
+            if len(self._runs) > _MOST_RUNS:
                 raise CompileError(_ENDLESS) from None
-            if "cannot be written out" not in str(error):
-                faults.translate(error)
-                raise
-            raise CompileError(str(error).partition(": ")[2]) from None
+            if ketjit_runtime.fault_of(error) == Fault.EXPORT_LIMIT:
+                raise CompileError(str(error).partition(": ")[2]) from None
+            faults.translate(error)
+            raise
         else:
-            return list(self._executions)
+            return list(self._runs)
         finally:
-            self._executions.clear()  # JAX's caches may keep the program, and with it this list.
+            self._runs.clear()  # JAX's caches may keep the program, and with it this list.
+
+
+class _Observer:
+    """For one QNode in one trace."""
+
+    def __init__(self, watcher: Watcher, site: str, labels: Sequence[Hashable]) -> None:
+        self._watcher, self._place, self.only_counts = watcher, (site, labels), watcher.only_counts
+        self._device = Device(0)
+        self.recorder = Registration("that records circuits", self._record, role=watcher.role)
+
+    def _record(self, branches: list[Circuit]) -> None:
+        self._watcher.add(Recorded(*self._place, self._device, branches))
+
+    def take(self, module: ir.Module) -> Callable[[int, Sequence[np.ndarray]], None] | None:
+        """The device changes last, so that the passes do what they would do for the real one."""
+        (circuit,) = circuits.circuits(module).values()
+        self._device = device = circuits.device_of(circuit)
+        if self._watcher.reads and circuits.is_closed(circuit):
+            program = ClosedProgram.of(circuit)
+            return lambda rows, banks: self._watcher.add(
+                Read(*self._place, device, program, rows, banks[: program.banks])
+            )
+        changed = dataclasses.replace(device, number=self.recorder.number, simulator=DEVICE.name)
+        circuits.set_device(circuit, changed)
+        return None
 
 
 def _small(results: Any) -> list[Any]:

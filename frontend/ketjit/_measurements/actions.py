@@ -23,6 +23,7 @@ from ketjit._measurements.paulis import PauliSum
 from ketjit._measurements.readouts import Later, Readouts
 from ketjit._operators import matrices
 from ketjit._staging.nodes import nodes_behind
+from ketjit_mlir.simulators import Feature
 
 _MOST_WIRES = 30
 _StateProjector = qml.ops.qubit.observables.StateVectorProjector
@@ -34,7 +35,7 @@ def is_possible(obs: Any, out: Readouts) -> bool:
     builder, target = out.builder, out.builder.target
     if (
         not target.exact
-        or target.mixed
+        or Feature.AMPLITUDES not in target.simulator.features
         or builder.facts.random
         or len(target.indices) > _MOST_WIRES
     ):

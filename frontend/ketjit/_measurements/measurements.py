@@ -111,7 +111,7 @@ def _processor(context: Context) -> str:
     """The method by which PennyLane's device would get a measurement's result."""
     if context.shots:
         return "process_samples"
-    return "process_density_matrix" if context.target.mixed else "process_state"
+    return "process_density_matrix" if context.target.gives_density else "process_state"
 
 
 def _has_own_processing(measurement: Any, context: Context) -> bool:
@@ -130,7 +130,9 @@ def _processed_by_itself(measurement: Any, context: Context) -> Measured:
         "circuit without readout error or mid-circuit measurements."
     )
     lacks_it = (
-        not context.shots and context.target.mixed and not subclasses.overrides(measurement, method)
+        not context.shots
+        and context.target.gives_density
+        and not subclasses.overrides(measurement, method)
     )
     if measurement.mv is not None or context.target.readout_error or lacks_it:
         raise refusal
@@ -337,7 +339,7 @@ def plan_value(value: Any) -> Measured:
 
 
 def _state(measurement: Any, context: Context, out: Readouts) -> Later:
-    if context.target.mixed:
+    if context.target.gives_density:
         return out.density(context.wires)
     state, indices = out.state(), context.target.indices
     if not indices:  # The register has one wire all the same.

@@ -1,12 +1,12 @@
-"""The superoperators of channels: the sum of kron(K, conj(K)) over the Kraus matrices K.
+"""Turns channels into rows of the gate table.
 
 PennyLane's Kraus matrices hold the square roots of probabilities, which have no derivative at 0.
-The closed forms here hold the probabilities themselves.
+The rows with closed forms take the probabilities themselves. Any other channel is its
+superoperator: the sum of kron(K, conj(K)) over its Kraus matrices K.
 """
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -21,36 +21,40 @@ from ketjit._capture.builder import Builder, as_array
 from ketjit._operators import formulas
 from ketjit._primitives import guards
 from ketjit._staging.watches import Probe
-from ketjit_mlir.gates import PAULI_LETTERS, PAULI_MATRICES
+from ketjit_mlir.dialects.attributes import Ref
+from ketjit_mlir.gates import MOST_CHANNEL_WIRES, PAULI_LETTERS
 
-_MOST_WIRES = 5
 _ROUNDING = 1e-7
 # An exact result is a polynomial in a probability, so differences may step this far outside.
 _ROOM_FOR_DIFFERENCES = 5e-4
 
 
-def superoperator(op: Any, builder: Builder) -> Any:
+def row_of(op: Any, builder: Builder) -> tuple[str, tuple[Ref, ...], tuple[int, ...]]:
+    """The name of the row, its parameters and its digits."""
     size = 2 ** len(op.wires)
-    if len(op.wires) > _MOST_WIRES:
-        raise builder.error(f"{op.name} acts on more than {_MOST_WIRES} wires.")
+    if len(op.wires) > MOST_CHANNEL_WIRES:
+        raise builder.error(f"{op.name} acts on more than {MOST_CHANNEL_WIRES} wires.")
     for value in op.data:
         builder.target.edges.noise.add(value, builder.target.edges.bodies)
     if isinstance(op, qml.QubitDensityMatrix):
-        return builder.row(op.data[0], 2).reshape(-1, 1) * np.eye(size).ravel()
+        entries = builder.row(op.data[0], 2).reshape(-1, 1) * np.eye(size).ravel()
+        return "QubitDensityMatrix", (builder.complex(entries),), ()
     form = _CLOSED_FORMS.get(subclasses.library_class(op))
     if form is None or subclasses.overrides(op, "kraus_matrices", "compute_kraus_matrices"):
         op = copies.with_numpy_constants(op)
         kraus = as_array(list(map(as_array, formulas.checked(op.kraus_matrices, op, builder))))
         builder.require_qubits(op, kraus)
         products = kraus[:, :, None, :, None] * kraus.conj()[:, None, :, None, :]
-        return products.sum(0).reshape(size**2, size**2)
+        return "QubitChannel", (builder.complex(products.sum(0).reshape(size**2, size**2)),), ()
     # One strength mostly serves many channels. The entry keeps the tracers, and so their ids.
     data = [builder.row(value, 0) for value in op.data]
     identities = [id(x) if is_traced(x) else complex(x) for x in data]
-    key = form, builder.site, tuple(op.hyperparameters.get("operators", ())), *identities
+    key = form, builder.site, *identities
     if key not in builder.channels:
         builder.channels[key] = data, form(_Channel(op, builder), *data)
-    return builder.channels[key][1]
+    digits = tuple(map(PAULI_LETTERS.index, "".join(op.hyperparameters.get("operators", ""))))
+    strengths = tuple(map(builder.real, builder.channels[key][1]))
+    return subclasses.library_class(op).__name__, strengths, digits
 
 
 class _Channel:
@@ -94,60 +98,43 @@ def _is_full(gamma: Any) -> Any:
     return gamma.real >= 1
 
 
-_DOWN, _UP = np.outer([1, 0, 0, -1], [0, 0, 0, 1]), np.outer([-1, 0, 0, 1], [1, 0, 0, 0])
+# Each gives the strengths of its row.
+def _flip(channel: _Channel, p: Any) -> list[Any]:
+    return [channel.probability(p)]
 
 
-def _relaxation(down: Any, up: Any, coherence: Any) -> Any:
-    """1 turns into 0 with the probability `down`, and 0 into 1 with `up`."""
-    return np.diag([1.0, 0, 0, 1]) + down * _DOWN + up * _UP + coherence * np.diag([0.0, 1, 1, 0])
+def _damping(channel: _Channel, gamma: Any) -> list[Any]:
+    return [channel.probability(gamma), channel.coherence(gamma)]
 
 
-@functools.lru_cache(maxsize=64)
-def _mixture(*words: str) -> np.ndarray:
-    matrices = [
-        functools.reduce(np.kron, PAULI_MATRICES[list(map(PAULI_LETTERS.index, word))])
-        for word in words
-    ]
-    return np.mean([np.kron(matrix, matrix.conj()).real for matrix in matrices], 0)
-
-
-def _pauli_errors(channel: _Channel, p: Any, words: tuple[str, ...] = ()) -> Any:
-    mixture = _mixture(*(words or ["".join(channel.op.hyperparameters["operators"])]))
-    identity = np.eye(len(mixture))
-    return identity + channel.probability(p) * (mixture - identity)
-
-
-def _damping(channel: _Channel, gamma: Any, p: Any = np.zeros(())) -> Any:  # noqa: B008
+def _generalised_damping(channel: _Channel, gamma: Any, p: Any) -> list[Any]:
     rate, excited = channel.probability(gamma), channel.probability(p, "a probability p")
-    return _relaxation((1 - excited) * rate, excited * rate, channel.coherence(gamma))
+    return [(1 - excited) * rate, excited * rate, channel.coherence(gamma)]
 
 
-def _phase_damping(channel: _Channel, gamma: Any) -> Any:
-    return _relaxation(0 * channel.probability(gamma), 0, channel.coherence(gamma))
+def _phase_damping(channel: _Channel, gamma: Any) -> list[Any]:
+    return [0 * channel.probability(gamma) + channel.coherence(gamma)]
 
 
-def _reset(channel: _Channel, p0: Any, p1: Any) -> Any:
+def _reset(channel: _Channel, p0: Any, p1: Any) -> list[Any]:
     p0, p1 = channel.probability(p0), channel.probability(p1)
-    return _relaxation(p0, p1, 1 - channel.probability(as_array(p0 + p1), "p0 + p1"))
+    return [p0 + 0 * channel.probability(as_array(p0 + p1), "p0 + p1"), p1]
 
 
-def _thermal(channel: _Channel, pe: Any, t1: Any, t2: Any, tg: Any) -> Any:
+def _thermal(channel: _Channel, pe: Any, t1: Any, t2: Any, tg: Any) -> list[Any]:
     pe = channel.probability(pe, "a population pe")
     slack = _ROOM_FOR_DIFFERENCES * any(map(is_traced, (t1, t2, tg)))
     fault = (t1 <= 0) | (t2 <= 0) | (t2 > 2 * t1 * (1 + slack)) | (tg / t2 < -slack)
     tg = channel.require(1.0 * tg, fault, "times with 0 < t2 <= 2 t1 and tg >= 0")
     numbers = jnp if any(map(is_traced, (t1, t2, tg))) else np
     reset = -numbers.expm1(-tg / t1)
-    return _relaxation((1 - pe) * reset, pe * reset, numbers.exp(-tg / t2))
+    return [(1 - pe) * reset, pe * reset, numbers.exp(-tg / t2)]
 
 
-_CLOSED_FORMS: dict[type, Callable[..., Any]] = {
-    qml.BitFlip: functools.partial(_pauli_errors, words=("X",)),
-    qml.PhaseFlip: functools.partial(_pauli_errors, words=("Z",)),
-    qml.DepolarizingChannel: functools.partial(_pauli_errors, words=("X", "Y", "Z")),
-    qml.PauliError: _pauli_errors,
+_CLOSED_FORMS: dict[type, Callable[..., list[Any]]] = {
+    **dict.fromkeys([qml.BitFlip, qml.PhaseFlip, qml.DepolarizingChannel, qml.PauliError], _flip),
     qml.AmplitudeDamping: _damping,
-    qml.GeneralizedAmplitudeDamping: _damping,
+    qml.GeneralizedAmplitudeDamping: _generalised_damping,
     qml.PhaseDamping: _phase_damping,
     qml.ResetError: _reset,
     qml.ThermalRelaxationError: _thermal,

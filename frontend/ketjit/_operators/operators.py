@@ -32,6 +32,7 @@ from ketjit._operators import (
 )
 from ketjit._primitives import guards
 from ketjit._staging.nodes import Outcome
+from ketjit_mlir import spans
 from ketjit_mlir.dialects import quantum
 from ketjit_mlir.dialects.attributes import Integer, Ref
 from ketjit_mlir.gates import GATES, NORM_TOLERANCE, PAULI_LETTERS, GateInfo, Kind
@@ -80,7 +81,7 @@ def gate(
     controls = builder.wires(mods.controls, f"a control of {name}")
     values = tuple(v for value in mods.values for v in builder.integers(value))
     places = builder.wires(wires, name)
-    if controls and (shared := {w for w in places if not isinstance(w, Ref)} & set(controls)):
+    if controls and (shared := {w for w in places if isinstance(w, int) and w in controls}):
         label = list(builder.target.indices)[min(shared)]
         raise builder.error(f"{name} has wire {label!r} both as a control and as a target.")
     builder.add(
@@ -308,15 +309,15 @@ def _mottonen(op: Any, builder: Builder, mods: Modifiers) -> None:
 @add_other.register(qml.QubitDensityMatrix)
 def _channel(op: Any, builder: Builder, mods: Modifiers) -> None:
     _require_unitary(op, builder, mods)
-    if builder.target.built_in and not builder.target.mixed:
+    if not builder.target.takes_channels:
         raise builder.error(
             f"{op.name} is a channel, which needs a density matrix, but "
             f"{builder.target.device.name} has a state vector. Use the device 'default.mixed'."
         )
     if isinstance(op, qml.QubitDensityMatrix):
         _require_normalised(as_array(op.data[0]).trace(axis1=-2, axis2=-1), builder, op.name)
-    entries = builder.complex(channels.superoperator(op, builder))
-    gate(builder, mods, "QubitChannel", op.wires, (entries,))
+    name, params, digits = channels.row_of(op, builder)
+    gate(builder, mods, name, op.wires, params, digits)
 
 
 @add_other.register(qml.ops.Pow)
@@ -373,16 +374,16 @@ def _span(builder: Builder, mods: Modifiers) -> Iterator[None]:
     site = builder.site
     if mods.controls:
         values = tuple(v for value in mods.values for v in builder.integers(value))
-        builder.add(quantum.BeginControl(builder.wires(mods.controls, "ctrl"), values, site=site))
+        builder.add(spans.BeginControl(builder.wires(mods.controls, "ctrl"), values, site=site))
     if mods.inverted:
-        builder.add(quantum.BeginAdjoint(site=site))
+        builder.add(spans.BeginAdjoint(site=site))
     yield
     if builder.facts.random or builder.facts.postselects:
         raise builder.error("a mid-circuit measurement cannot be inside adjoint or ctrl.")
     if mods.inverted:
-        builder.add(quantum.EndAdjoint(site=site))
+        builder.add(spans.EndAdjoint(site=site))
     if mods.controls:
-        builder.add(quantum.EndControl(site=site))
+        builder.add(spans.EndControl(site=site))
     builder.note(before)
 
 

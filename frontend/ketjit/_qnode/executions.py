@@ -22,7 +22,7 @@ from ketjit._measurements import measurements
 from ketjit._measurements.measurements import Measured
 from ketjit._measurements.readouts import Readouts
 from ketjit._operators.operators import add_operators
-from ketjit._qnode.qnode_options import warn_of_postselect_mode
+from ketjit._qnode import qnode_options
 from ketjit._qnode.seeds import TracedKeys, seed_of
 from ketjit._staging.nodes import Execution
 from ketjit._staging.settings import RunSettings
@@ -91,7 +91,7 @@ class Runner:
         for guard in self.target.guards:
             builder.keep(guard)
         if shots and builder.facts.postselects:
-            warn_of_postselect_mode(self.postselect_mode, self.settings.site)
+            qnode_options.warn_of_postselect_mode(self.postselect_mode, self.settings.site)
 
         out = Readouts(builder, shifts=self.settings.method == "parameter-shift")
         results = []
@@ -124,16 +124,20 @@ class Runner:
         target, registration = self.target, None
         if not target.built_in:
             registration = register(target.device, list(target.indices), target.whole_operators)
+        simulator, reason = qnode_options.simulator_of(target, self.settings)
         device = Device(
             wires=max(len(target.indices), 1),
             labels=target.integer_labels(),
-            mixed=target.mixed,
+            simulator=simulator,
+            reason=reason,
             single=target.single,
             number=registration.number if registration else 0,
             shots=shots,
             one_branch=one_branch,
         )
-        problem = self.settings.no_derivative or out.no_derivative or ONE_BRANCH * one_branch
+        problem = (
+            self.settings.no_derivative or out.no_derivative or (ONE_BRANCH if one_branch else "")
+        )
         draws = target.built_in and (shots or one_branch) and not target.options.watcher
         seed = seed_of(target.device) if draws else None
         return dataclasses.replace(

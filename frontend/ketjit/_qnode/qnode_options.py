@@ -6,8 +6,9 @@ from typing import Any
 
 import pennylane as qml
 
-from ketjit._base.errors import warn
+from ketjit._base.errors import CompileError, located, warn
 from ketjit._capture.target import CaptureTarget
+from ketjit._staging.settings import RunSettings
 
 _BY_TRANSFORM = [
     (qml.gradients.param_shift, "parameter-shift"),
@@ -68,3 +69,17 @@ def warn_of_postselect_mode(mode: str | None, site: str) -> None:
     if mode not in (None, "fill-shots"):
         message = f"postselect_mode={mode!r} is not used, since the number of samples is static."
         warn(f"{message} All the shots are accepted ones, as with 'fill-shots'.", site)
+
+
+def simulator_of(target: CaptureTarget, settings: RunSettings) -> tuple[str, str]:
+    """The simulator and the reason for it, or empty strings if the compiler is to choose."""
+    asked = target.options.simulator
+    if asked and not target.built_in:
+        message = f"simulator={asked!r} cannot stand in for the device {target.device.name}."
+        raise CompileError(located(f"{message} Use a built-in device.", settings.site))
+    if asked:
+        return asked, f"qjit was given simulator={asked!r}."
+    if target.built_in and not settings.passes:
+        own = target.simulator
+        return own.name, f"Without passes, a circuit keeps its device's own method, {own.noun}."
+    return "", ""

@@ -36,6 +36,8 @@ from ketjit_mlir.dialects import calls
 from ketjit_mlir.dialects.attributes import Symbol
 from ketjit_mlir.dialects.base import state_type
 from ketjit_mlir.dialects.quantum import Bind
+from ketjit_mlir.programs.tree import descend
+from ketjit_mlir.spans import Mark
 
 _OWN = 2  # The position of the circuit's first own argument.
 _NOTHING = np.zeros((1, 0))
@@ -127,7 +129,9 @@ class StagedCircuit(Opaque):
             shapes = [(rows, n) if k in results else (1, 0) for k, n in zip(readouts, self.sizes)]
             avals = [ShapedArray((), np.int64), *(ShapedArray(s, np.float64) for s in shapes)]
             call = self._call(request, replay)
-            run = Run(call, define, [*avals, *gradient_avals.values()], self.settings)
+            run = Run(
+                call, define, [*avals, *gradient_avals.values()], self.settings, self._has_spans
+            )
             outputs = run_p.bind(widen(key), widen(ticket[0, 0]), *arguments, *given, run=run)
             found = dict(zip(gradient_avals, outputs[len(avals) :]))
             wanted = [*(outputs[k] for k in results), *(found[k] for k in gradients)]
@@ -153,6 +157,10 @@ class StagedCircuit(Opaque):
         set_device(op, self.settings.device)
         return op
 
+    @property
+    def _has_spans(self) -> bool:
+        return True
+
     @abc.abstractmethod
     def _stage(
         self, args: list[Any], directions: list[Slots], gradients: Slots
@@ -161,10 +169,14 @@ class StagedCircuit(Opaque):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FlatCircuit(StagedCircuit):
+class ClosedCircuit(StagedCircuit):
     """One table, whose banks are the arguments. JAX differentiates all its classical code."""
 
     table: Table
+
+    @property
+    def _has_spans(self) -> bool:
+        return any(isinstance(item, Mark) for item in descend(self.table.items))
 
     def _rows(self, operands: Sequence[Any], request: Request) -> int:
         return max(aval.shape[0] for aval in (*operands, *request.avals))
@@ -214,14 +226,14 @@ class FlatCircuit(StagedCircuit):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DynamicCircuit(StagedCircuit):
-    """A circuit whose shape is known only at run time. A replay pulls back to its arguments."""
+class OpenCircuit(StagedCircuit):
+    """A circuit with classical code among its steps. A replay pulls back to its arguments."""
 
-    walk: Recipe
+    recipe: Recipe
     effects: frozenset[Any] = frozenset()
 
     def jaxprs(self) -> Iterator[core.Jaxpr]:
-        return self.walk.program.jaxprs()
+        return self.recipe.program.jaxprs()
 
     def silenced(self) -> StagedCircuit:
         return dataclasses.replace(self, effects=frozenset())
@@ -246,12 +258,14 @@ class DynamicCircuit(StagedCircuit):
 
         @with_directions
         def record(moves: list[Slots], state: Any, *args: Any) -> Any:
-            fn = self.walk.recorder(silent)
+            fn = self.recipe.recorder(silent)
             return unbounded_loops.jvp_along(fn, moves, output=0)(state, *args)
 
         def replay(handle: Any, *values: Any) -> Any:
             def gradient(dial: Any, *args: Any) -> list[Any]:
-                total = unbounded_loops.restrict(lambda *a: self.walk.total(handle, dial, *a), args)
+                total = unbounded_loops.restrict(
+                    lambda *a: self.recipe.total(handle, dial, *a), args
+                )
                 found = jax.grad(total)({k: args[k] for k in gradients})
                 return [found[k] for k in gradients]
 

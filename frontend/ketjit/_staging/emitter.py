@@ -9,40 +9,29 @@ import numpy as np
 from jax.extend import core
 from jax.interpreters import mlir
 from jaxlib.mlir import ir
-from jaxlib.mlir.dialects import arith, builtin, func, scf, stablehlo
+from jaxlib.mlir.dialects import builtin, func, scf, stablehlo
 
 from ketjit._base import jaxpr_tools
 from ketjit._compat import jax_internals
 from ketjit._staging.interpreter import RECORDING, record_p
-from ketjit._staging.nodes import Repeat, Table
-from ketjit_mlir.dialects.base import index_type, state_type
-from ketjit_mlir.dialects.quantum import Bind, Instruction, Measure
+from ketjit._staging.nodes import Table
+from ketjit_mlir.dialects.base import state_type
+from ketjit_mlir.dialects.quantum import Bind
+from ketjit_mlir.programs.writing import Writer
 
 
-def emit_table(table: Table, bind: Bind, state: ir.Value, banks: Sequence[ir.Value]) -> Any:
-    """The results of the last op: the state, and the outcome if it measures."""
+def emit_table(
+    table: Table, bind: Bind, state: ir.Value, banks: Sequence[ir.Value]
+) -> list[ir.Value]:
+    """The state, and the outcome if it measures."""
     values = table.constants
     if len(values) > 1 and (values == values[0]).all():
         # XLA would fill a uniform constant at run time, with a kernel that it has to compile.
         values = np.append(values, float(not values[0]))
     constants = stablehlo.constant(ir.DenseElementsAttr.get(values[None]))
-    return _emit_items(table.items, bind.build([state, constants, *banks], [state_type()]).results)
-
-
-def _emit_items(items: Iterable[Instruction | Repeat], results: Any) -> Any:
-    types = [state_type()]
-    for item in items:
-        if isinstance(item, Repeat):
-            index = ir.IndexType.get()
-            bounds = [arith.constant(index, bound) for bound in (0, item.count, 1)]
-            loop = scf.ForOp(*bounds, [results[0]])
-            with ir.InsertionPoint(loop.body):
-                scf.yield_([_emit_items(item.items, loop.inner_iter_args)[0]])
-            results = loop.results
-        else:
-            outcome = [index_type()] if isinstance(item, Measure) else []
-            results = item.build([results[0]], types + outcome).results
-    return results
+    writer = Writer()
+    state = writer.write(table.items, bind.build([state, constants, *banks], [state_type()]).result)
+    return [state] if writer.outcome is None else [state, writer.outcome]
 
 
 def function(name: str, inputs: Sequence[ir.Type], results: Sequence[ir.Type]) -> Any:

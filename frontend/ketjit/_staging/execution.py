@@ -13,7 +13,8 @@ from jax.extend import core
 
 from ketjit._compat import jax_internals
 from ketjit._primitives import random_keys
-from ketjit._staging.circuit import DynamicCircuit, FlatCircuit
+from ketjit._staging.circuit import ClosedCircuit, OpenCircuit
+from ketjit._staging.closing import close
 from ketjit._staging.evaluator import Evaluator, unavailable
 from ketjit._staging.interpreter import Recipe
 from ketjit._staging.nodes import (
@@ -22,6 +23,7 @@ from ketjit._staging.nodes import (
     Node,
     Program,
     Stretch,
+    Table,
     Watch,
     effects_of,
     node_p,
@@ -104,18 +106,23 @@ def _execute(node: Execution, outer: Evaluator, effects: list[int] | None, index
         key = random_keys.draw(node.settings.seed)
     else:
         key = np.zeros((), random_keys.key_dtype())
-    first, *others = node.steps
-    if not others and not effects:
-        assert isinstance(first, Stretch)
-        table, banks = pack(evaluator, first)
-        return FlatCircuit(node.settings, node.sizes, table)(key, [bank[None] for bank in banks])
+    if not effects and (closed := _as_one_table(node, evaluator)):
+        circuit = ClosedCircuit(node.settings, node.sizes, closed[0])
+        return circuit(key, [bank[None] for bank in closed[1]])
 
     printed = [program.jaxpr.eqns[place] for place in effects or ()]
     needed = [*map(program.equation, node.steps), *printed]
     _, inputs = evaluator.missing(atom for eqn in needed for atom in eqn.invars)
     found = frozenset().union(*map(effects_of, node.steps), *(eqn.effects for eqn in printed))
-    walk = Recipe(program, node.steps, effects or (), inputs)
-    circuit = DynamicCircuit(
-        node.settings, node.sizes, walk, found if effects is not None else frozenset()
-    )
-    return circuit(key, [evaluator.values[var] for var in inputs])
+    recipe = Recipe(program, node.steps, effects or (), inputs)
+    kept = found if effects is not None else frozenset()
+    args = [evaluator.values[var] for var in inputs]
+    return OpenCircuit(node.settings, node.sizes, recipe, kept)(key, args)
+
+
+def _as_one_table(node: Execution, evaluator: Evaluator) -> tuple[Table, list[Any]] | None:
+    first, *others = node.steps
+    if others:
+        return close(evaluator, node.steps, node.settings.observer)
+    assert isinstance(first, Stretch)
+    return pack(evaluator, first)

@@ -45,8 +45,8 @@ def one_period(values: np.ndarray) -> np.ndarray:
 
 
 def _concrete(value: Any) -> np.ndarray:
-    traced = is_traced(value)
-    if traced or (isinstance(value, jax.Array) and not value.is_fully_addressable):
+    unknown = value is None or is_traced(value)
+    if unknown or (isinstance(value, jax.Array) and not value.is_fully_addressable):
         raise _Unknown
     return np.asarray(value)
 
@@ -85,8 +85,8 @@ def _apply(eqn: core.JaxprEqn, args: list[np.ndarray]) -> Sequence[Any]:
         return _evaluate(inner.eqns, given, inner.outvars)
     if name in _ELEMENTWISE:
         return [_ELEMENTWISE[name](*args)]
-    if name in _STRUCTURAL:
-        return [_STRUCTURAL[name](*args, **params)]
+    if name in STRUCTURAL:
+        return [STRUCTURAL[name](*args, **params)]
     if only_moves(eqn):
         return moved(eqn, args[0])
     raise _Unknown
@@ -132,7 +132,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "select_n": lambda which, *cases: np.choose(which.astype(int), cases, mode="clip"),
     **dict.fromkeys(["convert_element_type", "copy", "stage"], np.asarray),
 }
-_STRUCTURAL: dict[str, Callable[..., Any]] = {
+STRUCTURAL: dict[str, Callable[..., Any]] = {
     "broadcast_in_dim": _broadcast,
     "iota": _iota,
     "concatenate": lambda *parts, dimension: np.concatenate(parts, dimension),

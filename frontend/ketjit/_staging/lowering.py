@@ -6,10 +6,13 @@ Each lowering stands alone, so that any JAX transform may surround a compiled fu
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import jax
+import jax.numpy as jnp
+import numpy as np
 from jax.extend import core
 from jax.interpreters import mlir
 from jaxlib.mlir import ir
@@ -22,11 +25,12 @@ from ketjit._compat import jax_internals
 from ketjit._staging.emitter import Emitter
 from ketjit._staging.settings import RunSettings
 from ketjit._staging.workspace import recorder
-from ketjit_mlir.dialects.attributes import to_attribute
-from ketjit_mlir.dialects.base import FORMAT_VERSION, remembering_ops
+from ketjit_mlir import circuits, spans
+from ketjit_mlir.dialects.base import remembering_ops
 from ketjit_mlir.dialects.calls import Call
 from ketjit_mlir.errors import IRError, NoDerivativeError
-from ketjit_mlir.passes import LOWERING
+from ketjit_mlir.migration import stamp
+from ketjit_mlir.passes import PREPARATION, Lower, Pass
 from ketjit_mlir.verifier import verify
 
 
@@ -39,6 +43,7 @@ class Run:
     define: Callable[[Emitter], None]
     avals: Sequence[Any]
     settings: RunSettings
+    has_spans: bool
 
 
 run_p = core.Primitive("ketjit_run")
@@ -64,33 +69,53 @@ def _lower(ctx: Any, *operands: ir.Value, run: Run, passes: bool = True) -> Any:
         run.define(emitter)
     with ir.InsertionPoint(main.add_entry_block()):
         func.return_(list(run.call.build(list(main.arguments), types).results))
-    if passes:
-        _run_passes(module, run.settings)
+    if run.has_spans:
+        for circuit in circuits.circuits(module).values():
+            spans.enclose(circuits.body(circuit))
+    if passes and (see := _run_passes(module, run.settings)):
+        return _show(ctx, operands, see)
     outer = ctx.module_context
     name = mlir.merge_mlir_modules(outer.module, "qnode", module, outer.symbol_table)
     return func.CallOp(types, name, list(operands)).results
 
 
-def stamp(module: ir.Module) -> None:
-    module.operation.attributes["ketjit.version"] = to_attribute(FORMAT_VERSION)
-
-
-def _run_passes(module: ir.Module, settings: RunSettings) -> None:
+def _run_passes(module: ir.Module, settings: RunSettings) -> Callable[..., None] | None:
+    """Lowers the module, unless an observer takes its circuit. Then it returns what that does."""
     save = recorder(settings.workspace, settings.name)
+
+    def apply(passes: Iterable[Pass]) -> None:
+        for item in passes:
+            item.apply(module)
+            save(module, item.name)
+
     try:
         save(module, "traced")
-        for item in settings.passes:
-            item.apply(module)
-            save(module, item.name)
+        apply(settings.passes)
         # The frontend checks what users write, so this finds the faults of their passes.
         verify(module)
-        for item in LOWERING:
-            item.apply(module)
-            save(module, item.name)
+        apply(PREPARATION)
+        see = settings.observer.take(module) if settings.observer else None
+        apply([] if see else [Lower()])
     except NoDerivativeError as error:
         raise DifferentiableCompileError(str(error)) from None
     except IRError as error:
         raise CompileError(str(error)) from None
+    return see
+
+
+def _show(ctx: Any, operands: Sequence[ir.Value], see: Callable[..., None]) -> Any:
+    rows = max(aval.shape[0] for aval in (*ctx.avals_in, *ctx.avals_out) if aval.shape)
+
+    def on_host(*banks: jax.Array) -> np.int32:
+        see(rows, list(map(np.asarray, banks)))
+        return np.int32(0)
+
+    def zeros(key: jax.Array, ticket: jax.Array, *banks: jax.Array) -> list[jax.Array]:
+        zero = jax.pure_callback(on_host, jax.ShapeDtypeStruct((), np.int32), *banks)
+        return [jnp.full(aval.shape, zero, aval.dtype) for aval in ctx.avals_out]
+
+    with jax.enable_x64(True):
+        return mlir.lower_fun(zeros)(ctx, *operands)
 
 
 mlir.register_lowering(run_p, _lower)

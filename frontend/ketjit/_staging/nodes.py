@@ -18,7 +18,7 @@ from jax.extend import core
 from ketjit._compat import jax_internals
 from ketjit._staging.settings import RunSettings
 from ketjit._staging.shapes import Shapes
-from ketjit_mlir.dialects.quantum import Instruction
+from ketjit_mlir.programs.tree import Item
 
 node_p = core.Primitive("ketjit_node")
 node_p.multiple_results = True
@@ -34,23 +34,12 @@ class Form(enum.Enum):
     BANK = enum.auto()  # It is a loop's bank already, and its strides need it to stay alone.
 
 
-@dataclass(frozen=True)
-class Repeat:
-    """A loop that the runtime repeats by itself."""
-
-    count: int
-    items: tuple[Instruction | Repeat, ...]
-
-    def relocate(self, move: Any) -> Repeat:
-        return Repeat(self.count, tuple(item.relocate(move) for item in self.items))
-
-
 @jax_internals.cache_weakly
 @dataclass(frozen=True, eq=False)
 class Table:
     """Instructions, with the constants in their bank 0."""
 
-    items: tuple[Instruction | Repeat, ...]
+    items: tuple[Item, ...]
     constants: np.ndarray
 
 
@@ -91,6 +80,8 @@ class Loop(Node):
     test: core.Jaxpr
     body: Program
     trips: int | None
+    # Its first carry counts the steps from 0, up to `trips` or else to the test's one constant.
+    counts: bool
 
 
 @dataclass(eq=False)

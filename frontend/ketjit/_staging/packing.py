@@ -6,7 +6,7 @@ XLA takes milliseconds to compile each op, so it must never see one for each gat
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
@@ -18,16 +18,26 @@ from ketjit._base import jaxpr_tools
 from ketjit._staging.evaluator import Evaluator
 from ketjit._staging.folding import fold, one_period
 from ketjit._staging.nodes import Form, Stretch, Table
-from ketjit_mlir.dialects.attributes import Ref
+from ketjit_mlir.dialects.attributes import Ref, substitute
 
 
 def pack(evaluator: Evaluator, stretch: Stretch, as_row: bool = False) -> tuple[Table, list[Any]]:
     """The table and its banks, as vectors. With `as_row`, they are for one iteration of a loop."""
+    atoms = evaluator.program.equation(stretch).invars
+    move, banks = pack_atoms(evaluator, atoms, stretch.forms, as_row)
+    items = tuple(substitute(item, move) for item in stretch.table.items)
+    return Table(items, stretch.table.constants), banks
+
+
+def pack_atoms(
+    evaluator: Evaluator, atoms: Sequence[Any], forms: Sequence[Form], as_row: bool
+) -> tuple[Callable[[Ref], Ref], list[Any]]:
+    """The banks, and the function that moves a place in atom k - 1, as bank k, into them."""
     packer = _Packer(evaluator, slack=1 if as_row else 4)
     shapes = evaluator.program.shapes
-    atoms = [shapes.first(atom) for atom in evaluator.program.equation(stretch).invars]
+    atoms = list(map(shapes.first, atoms))
     groups: dict[tuple[Form, Hashable], list[int]] = defaultdict(list)
-    for k, (atom, form) in enumerate(zip(atoms, stretch.forms)):
+    for k, (atom, form) in enumerate(zip(atoms, forms)):
         known = isinstance(atom, core.Literal) or atom in shapes.views or atom in shapes.formulas
         alone = form is Form.BANK or not known
         groups[form, (shapes.identity(atom),) if alone else shapes.shape(atom)].append(k)
@@ -56,8 +66,7 @@ def pack(evaluator: Evaluator, stretch: Stretch, as_row: bool = False) -> tuple[
         offset = start + ref.offset
         return Ref(bank, offset % periods[bank] if bank in periods else offset, ref.stride)
 
-    items = tuple(item.relocate(move) for item in stretch.table.items)
-    return Table(items, stretch.table.constants), banks
+    return move, banks
 
 
 def _convert(vector: Any, form: Form) -> Any:

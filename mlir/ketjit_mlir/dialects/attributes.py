@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import re
 import types
 import typing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
 from jaxlib.mlir import ir
@@ -32,18 +33,40 @@ class Ref(NamedTuple):
     stride: int = 0
 
 
+class Nested:
+    """A dataclass that `substitute` looks into."""
+
+
 class Symbol(str):
     """The name of a function."""
 
 
-Integer = int | Ref
+@dataclasses.dataclass(frozen=True)
+class Value:
+    """An integer that the circuit itself computes, such as a measured bit.
+
+    In an op it is an SSA operand of the type `i64`, and `name` is that `ir.Value`. The attribute
+    gives its position, as in `"%1"`. In a tree of `programs`, `name` is any label.
+    """
+
+    name: Hashable
 
 
-def to_attribute(value: Any) -> ir.Attribute:
+Integer = int | Ref | Value
+Place = Callable[[Value], int]  # Makes the value an operand, and gives its position.
+
+
+def is_computed(integer: Integer) -> bool:
+    return isinstance(integer, Ref | Value)
+
+
+def to_attribute(value: object, place: Place | None = None) -> ir.Attribute:
     if isinstance(value, Ref):
         return ir.DenseI64ArrayAttr.get(list(value))
     if isinstance(value, tuple):
-        return ir.ArrayAttr.get([to_attribute(item) for item in value])
+        return ir.ArrayAttr.get([to_attribute(item, place) for item in value])
+    if isinstance(value, Value) and place:
+        return ir.StringAttr.get(f"%{place(value)}")
     if isinstance(value, bool):
         return ir.BoolAttr.get(value)
     if isinstance(value, Symbol):
@@ -60,6 +83,12 @@ def _items(array: Any) -> list[Any]:
     return [array[k] for k in range(len(array))]
 
 
+def _operand(attribute: ir.StringAttr) -> Value:
+    if not re.fullmatch(r"%[0-9]{1,9}", attribute.value):
+        raise TypeError
+    return Value(int(attribute.value[1:]))
+
+
 _LEAVES: dict[Any, tuple[Any, Callable[[Any], Any]]] = {
     int: (ir.IntegerAttr, lambda a: int(a.value)),
     bool: (ir.BoolAttr, lambda a: a.value),
@@ -67,6 +96,7 @@ _LEAVES: dict[Any, tuple[Any, Callable[[Any], Any]]] = {
     str: (ir.StringAttr, lambda a: a.value),
     Symbol: (ir.FlatSymbolRefAttr, lambda a: Symbol(a.value)),
     Ref: (ir.DenseI64ArrayAttr, lambda a: Ref(*_items(a))),
+    Value: (ir.StringAttr, _operand),
 }
 
 
@@ -94,11 +124,11 @@ def _fields(cls: Any) -> dict[str, tuple[Callable[[Any], Any], Any]]:
     return {field.name: (_reader(hints[field.name]), field.default) for field in fields}
 
 
-def write_fields(record: Any) -> dict[str, ir.Attribute]:
+def write_fields(record: Any, place: Place | None = None) -> dict[str, ir.Attribute]:
     """The attributes for the fields that differ from their defaults."""
     values = vars(record)
     return {
-        name: to_attribute(values[name])
+        name: to_attribute(values[name], place)
         for name, (_, default) in _fields(record.__class__).items()
         if values[name] != default
     }
@@ -119,3 +149,18 @@ def read_fields(cls: type[T], attributes: Iterable[tuple[str, Any]], **known: An
         required = [name for name, field in fields.items() if field[1] is dataclasses.MISSING]
         missing = ", ".join(f"'{name}'" for name in required if name not in known)
         raise IRError(f"needs the attribute {missing}") from None
+
+
+def substitute(record: T, change: Callable[[Any], Any], kind: type = Ref) -> T:
+    """A copy of a dataclass, with `change` applied to each place or value in it, at any depth."""
+
+    def changed(field: Any) -> Any:
+        if isinstance(field, kind):
+            return change(field)
+        if type(field) is tuple:
+            return tuple(map(changed, field)) if field else field
+        if isinstance(field, Nested):
+            return substitute(field, change, kind)
+        return field
+
+    return type(record)(**{name: changed(field) for name, field in vars(record).items()})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -10,18 +11,18 @@ from typing import ClassVar
 
 from jaxlib.mlir import ir
 
-from ketjit_mlir.dialects.attributes import read_fields, write_fields
+from ketjit_mlir.dialects.attributes import Nested, Value, read_fields, substitute, write_fields
 from ketjit_mlir.errors import IRError
 
 # Saved IR carries this in the module's attribute `ketjit.version`.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _CLASSES: dict[str, type[Op]] = {}
 _built: ContextVar[dict[ir.Operation, Op] | None] = ContextVar("built", default=None)
 
 
 @dataclass(frozen=True)
-class Op:
+class Op(Nested):
     """An op's attributes. `site` is its location, such as `train.py:31`."""
 
     op_name: ClassVar[str]
@@ -31,13 +32,26 @@ class Op:
         if "op_name" in vars(cls):
             _CLASSES[cls.op_name] = cls
 
-    def build(self, operands: Sequence[ir.Value], results: Sequence[ir.Type]) -> ir.Operation:
-        """Creates the op at the current insertion point."""
+    def build(
+        self, operands: Sequence[ir.Value], results: Sequence[ir.Type], regions: int = 0
+    ) -> ir.Operation:
+        """Creates the op at the current insertion point. Its values follow these operands."""
+        given = list(operands)
+
+        def place(value: Value) -> int:
+            given.append(value.name)
+            return len(given) - 1
+
+        attributes = write_fields(self, place)
         operation = ir.Operation.create(
-            self.op_name, results, operands, write_fields(self), loc=location(self.site)
+            self.op_name, results, given, attributes, regions=regions, loc=location(self.site)
         )
+        # A pass may replace an operand, so an op with values is read anew.
         if (built := _built.get()) is not None:
-            built[operation] = self
+            if len(given) == len(operands):
+                built[operation] = self
+            else:
+                built.pop(operation, None)
         return operation
 
 
@@ -64,9 +78,18 @@ def read(operation: ir.Operation) -> Op:
         raise IRError(f"there is no op '{name}'", site)
     attributes = operation.attributes
     try:
-        return read_fields(_CLASSES[name], [(n, attributes[n]) for n in attributes], site=site)
+        found = read_fields(_CLASSES[name], [(n, attributes[n]) for n in attributes], site=site)
+        return substitute(found, functools.partial(_operand, operation), Value)
     except IRError as error:
         raise IRError(f"'{name}' {error}", site) from None
+
+
+def _operand(operation: ir.Operation, position: Value) -> Value:
+    operands = operation.operands
+    assert isinstance(position.name, int)
+    valid = position.name < len(operands) and operands[position.name].type == integer_type()
+    require(valid, f"has no operand %{position.name} of the type i64")
+    return Value(operands[position.name])
 
 
 def require(condition: object, message: str) -> None:
@@ -88,8 +111,13 @@ def state_type() -> ir.Type:
     return ir.OpaqueType.get("quantum", "state")
 
 
+def integer_type() -> ir.Type:
+    """The type of a bit or an integer that stays inside the circuit."""
+    return ir.IntegerType.get_signless(64)
+
+
 def index_type() -> ir.Type:
-    """The type of the runtime's handles, tickets and bits."""
+    """The type of the runtime's handles and tickets, and of a bit that goes to classical code."""
     return ir.RankedTensorType.get([], ir.IntegerType.get_signless(64))
 
 

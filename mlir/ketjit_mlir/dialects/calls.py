@@ -5,16 +5,17 @@ All have one signature, in which only an op that pulls has cotangents and gradie
     (key, ticket, arguments..., cotangents...) -> (ticket, results..., gradients...)
 
 The arguments include `order` sets of directions. Gradients are those of the circuit's banks if it
-is flat (see `circuits.is_flat`), and otherwise the results of `replay`, a function of the runtime's
-handle and the arguments.
+is closed (see `circuits.is_closed`), and otherwise the results of `replay`, a function of the
+runtime's handle and the arguments.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from ketjit_mlir.contract import Method
 from ketjit_mlir.dialects.attributes import Symbol
 from ketjit_mlir.dialects.base import Op, require
 
@@ -41,7 +42,7 @@ class Execute(Call):
 
 
 @dataclass(frozen=True)
-class Adjoint(Call):
+class AdjointSweep(Call):
     op_name = "gradient.adjoint"
     method: ClassVar[str] = "adjoint"
 
@@ -63,8 +64,12 @@ class FiniteDifference(Call):
         require(0 < self.step < math.inf, "needs a positive step")
 
 
-# The ops that the runtime can execute. A method's position is its number in the runtime's calls.
-METHODS = (Adjoint, ParameterShift, FiniteDifference)
+# The ops that the runtime can execute.
+METHODS: dict[Any, Method] = {
+    AdjointSweep: Method.ADJOINT,
+    ParameterShift: Method.SHIFT,
+    FiniteDifference: Method.DIFFERENCE,
+}
 
 
 @dataclass(frozen=True)

@@ -9,25 +9,35 @@ bind.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Sequence
+import math
+import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, cast
 
-from ketjit_mlir.dialects.attributes import Integer, Ref
+from ketjit_mlir.contract import FROM_BANK, FROM_REGISTER, SCALED, Opcode
+from ketjit_mlir.dialects.attributes import Integer, Ref, Value
 from ketjit_mlir.dialects.base import Op, require
 from ketjit_mlir.dialects.scope import Scope
 from ketjit_mlir.errors import IRError
-from ketjit_mlir.gates import ALL_ROWS, GATE_IDS, GateInfo, Kind
-
-REPEAT, END_REPEAT = 2, 3  # The opcodes of an `scf.for`.
+from ketjit_mlir.gates import ALL_ROWS, GATE_IDS, MOST_CHANNEL_WIRES, GateInfo, Kind
 
 
 def encode_integer(value: Integer) -> list[int]:
-    return [-1, *value] if isinstance(value, Ref) else [value]
+    """By now, the name of a value is its register."""
+    if isinstance(value, Value):
+        return [FROM_REGISTER, cast(int, value.name)]
+    return [FROM_BANK, *value] if isinstance(value, Ref) else [value]
 
 
 def encode_integers(values: Sequence[Integer]) -> list[int]:
     return [len(values), *(word for value in values for word in encode_integer(value))]
+
+
+def _encode_scale(scale: float) -> Sequence[int]:
+    if scale in (1, -1):
+        return [int(scale)]
+    return [SCALED, *struct.unpack("<ii", struct.pack("<d", scale))]
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,7 @@ class Bind(Op):
 class Instruction(Op):
     """An op that becomes an entry of the runtime's table (doc/runtime.md)."""
 
-    opcode: ClassVar[int]
+    opcode: ClassVar[Opcode]
 
     def verify(self, scope: Scope) -> None:
         pass
@@ -55,24 +65,17 @@ class Instruction(Op):
         """The fields after the opcode and the site."""
         return []
 
-    def relocate(self, move: Callable[[Ref], Ref]) -> Self:
-        def moved(value: Any) -> Any:
-            if isinstance(value, Ref):
-                return move(value)
-            return tuple(map(moved, value)) if isinstance(value, tuple) and value else value
-
-        return type(self)(**{name: moved(value) for name, value in vars(self).items()})
-
 
 @dataclass(frozen=True)
 class Gate(Instruction):
     """A gate of the table, applied where each of `controls` has its value.
 
-    An angle is the sum of `params`, each times its sign (1 if `signs` is empty).
+    An angle is the sum of `params`, each times its sign or its real scale. Without `signs` and
+    `scales`, each counts once.
     """
 
     op_name = "quantum.gate"
-    opcode = 1
+    opcode = Opcode.GATE
     name: str
     wires: tuple[Integer, ...] = ()
     params: tuple[Ref, ...] = ()
@@ -81,16 +84,24 @@ class Gate(Instruction):
     inverted: bool = False
     controls: tuple[Integer, ...] = ()
     control_values: tuple[Integer, ...] = ()
+    scales: tuple[float, ...] = ()
 
     @property
     def info(self) -> GateInfo:
         return ALL_ROWS[self.name]
 
     @property
-    def terms(self) -> list[tuple[int, Ref]]:
-        return list(zip(self.signs or [1] * len(self.params), self.params))
+    def terms(self) -> list[tuple[float, Ref]]:
+        return list(zip(self.scales or self.signs or [1] * len(self.params), self.params))
+
+    @property
+    def steering(self) -> tuple[Integer, ...]:
+        """The integers that decide what it does."""
+        return self.wires + self.digits + self.controls + self.control_values
 
     def replace(self, **changes: Any) -> Gate:
+        if "scales" in changes:
+            changes = {"signs": (), **changes, "scales": tuple(map(float, changes["scales"]))}
         return dataclasses.replace(self, **changes)
 
     def verify(self, scope: Scope) -> None:
@@ -102,26 +113,32 @@ class Gate(Instruction):
         scope.check_wires(self.wires + self.controls)
         scope.check_controls(self.controls, self.control_values)
         require(len(self.digits) == count * info.has_digits, "has the wrong number of digits")
-        scope.check_integers(self.digits, 4 if info.kind is Kind.PAULI else 2, "digit")
+        scope.check_integers(self.digits, 2 if info.kind is Kind.BASIS else 4, "digit")
         reals = info.reals(count)
-        if len(self.params) != bool(reals) and not (info.has_angle and self.params):
+        if len(self.params) != (len(info.strengths) or bool(reals)) and not (
+            info.has_angle and self.params
+        ):
             raise IRError(f"gives {self.name} {len(self.params)} parameters")
         for ref in self.params:
             scope.check_ref(ref, reals)
         if self.signs:
             valid = len(self.signs) == len(self.params) and set(self.signs) <= {1, -1}
             require(valid and info.has_angle, "needs a sign, 1 or -1, for each part of an angle")
+        if self.scales:
+            valid = len(self.scales) == len(self.params) and all(map(math.isfinite, self.scales))
+            valid = valid and info.has_angle and not self.signs
+            require(valid, "needs a finite scale, and no sign, for each part of an angle")
         require(info.is_unitary or not (self.inverted or self.controls), "is not unitary")
-        pure = not (scope.device.mixed or scope.device.number)
-        require(not (pure and info.kind is Kind.CHANNEL), "needs a density matrix")
+        if info.kind is Kind.CHANNEL:
+            require(0 < count <= MOST_CHANNEL_WIRES, f"takes 1 to {MOST_CHANNEL_WIRES} wires")
 
     def encode(self) -> list[int]:
         words = [GATE_IDS[self.name], int(self.inverted)]
         for values in (self.wires, self.digits, self.controls, self.control_values):
             words += encode_integers(values)
         words.append(len(self.params))
-        for sign, ref in self.terms:
-            words += (sign, *ref)
+        for scale, ref in self.terms:
+            words += (*_encode_scale(scale), *ref)
         return words
 
 
@@ -130,9 +147,13 @@ class Check(Instruction):
     """Fails unless the wires exist and differ. It stays behind when a pass removes their gate."""
 
     op_name = "quantum.check"
-    opcode = 9
+    opcode = Opcode.CHECK
     wires: tuple[Integer, ...]
     gate: str = ""  # The one to blame, or none for a measurement.
+
+    @property
+    def steering(self) -> tuple[Integer, ...]:
+        return self.wires
 
     def verify(self, scope: Scope) -> None:
         require(not self.gate or self.gate in ALL_ROWS, f"names the unknown gate '{self.gate}'")
@@ -154,25 +175,21 @@ class Barrier(Instruction):
 
 
 @dataclass(frozen=True)
-class BeginAdjoint(Instruction):
-    """The gates up to the matching end run backwards, inverted."""
+class Adjoint(Op):
+    """The gates of its region run backwards, inverted. Its classical code runs forwards.
 
-    op_name = "quantum.begin_adjoint"
-    opcode = 4
+    Like `quantum.ctrl`, it has a second region, which is empty. MLIR finds no function from within
+    an unregistered op of one region, since that might be a symbol table.
+    """
 
-
-@dataclass(frozen=True)
-class EndAdjoint(Instruction):
-    op_name = "quantum.end_adjoint"
-    opcode = 5
+    op_name = "quantum.adjoint"
 
 
 @dataclass(frozen=True)
-class BeginControl(Instruction):
-    """The gates up to the matching end get these controls."""
+class Control(Op):
+    """The gates of its region get these controls."""
 
-    op_name = "quantum.begin_control"
-    opcode = 6
+    op_name = "quantum.ctrl"
     wires: tuple[Integer, ...]
     values: tuple[Integer, ...]
 
@@ -180,46 +197,24 @@ class BeginControl(Instruction):
         scope.check_wires(self.wires)
         scope.check_controls(self.wires, self.values)
 
-    def encode(self) -> list[int]:
-        return encode_integers(self.wires) + encode_integers(self.values)
-
 
 @dataclass(frozen=True)
-class EndControl(Instruction):
-    op_name = "quantum.end_control"
-    opcode = 7
+class Yield(Op):
+    """Ends such a region, with the state and the values that are needed after it."""
 
-
-@dataclass(frozen=True)
-class BeginIf(Instruction):
-    """The gates up to the matching end, which has the same bind, act only if the condition is 1."""
-
-    op_name = "quantum.begin_if"
-    opcode = REPEAT
-    condition: Ref
-
-    def verify(self, scope: Scope) -> None:
-        scope.check_ref(self.condition, real=False)
-
-    def encode(self) -> list[int]:
-        return encode_integer(self.condition)
-
-
-@dataclass(frozen=True)
-class EndIf(Instruction):
-    op_name = "quantum.end_if"
-    opcode = END_REPEAT
-
-
-SPAN_ENDS: dict[type, type] = {BeginAdjoint: EndAdjoint, BeginControl: EndControl, BeginIf: EndIf}
+    op_name = "quantum.yield"
 
 
 @dataclass(frozen=True)
 class Measure(Instruction):
-    """Also gives the outcome. Any instruction after it needs a new bind."""
+    """Also gives the outcome.
+
+    As an `i64`, it stays in the circuit. As a `tensor<i64>`, it goes to classical code, and any
+    instruction after it needs a new bind.
+    """
 
     op_name = "quantum.measure"
-    opcode = 8
+    opcode = Opcode.MEASURE
     wire: Integer
     reset: bool = False
     postselect: int = -1

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar
 
+from ketjit_mlir.contract import Opcode
 from ketjit_mlir.dialects.attributes import Integer, Ref
 from ketjit_mlir.dialects.base import require
 from ketjit_mlir.dialects.quantum import Instruction, encode_integer, encode_integers
@@ -34,7 +35,7 @@ class Expectation(Readout):
     """A sum of Pauli words. Each has a letter for each of the wires."""
 
     op_name = "quantum.expval"
-    opcode = 16
+    opcode = Opcode.EXPECTATION
     words: tuple[str, ...] = ()
     coefficients: tuple[Ref, ...] = ()
 
@@ -62,7 +63,7 @@ class SparseExpectation(Readout):
     """A constant Hermitian matrix, given by the rows, columns and values of its entries."""
 
     op_name = "quantum.sparse_expval"
-    opcode = 17
+    opcode = Opcode.SPARSE
     rows: tuple[int, ...] = ()
     columns: tuple[int, ...] = ()
     entries: Ref = Ref(0)
@@ -82,7 +83,7 @@ class SparseExpectation(Readout):
 @dataclass(frozen=True)
 class Probabilities(Readout):
     op_name = "quantum.probs"
-    opcode = 18
+    opcode = Opcode.PROBABILITIES
 
     def size(self, device: Device) -> int:
         return 2 ** len(self.wires)
@@ -91,7 +92,7 @@ class Probabilities(Readout):
 @dataclass(frozen=True)
 class Density(Readout):
     op_name = "quantum.density_matrix"
-    opcode = 19
+    opcode = Opcode.DENSITY
 
     def size(self, device: Device) -> int:
         return 2 * 4 ** len(self.wires)
@@ -104,14 +105,14 @@ class Density(Readout):
 @dataclass(frozen=True)
 class State(Readout):
     op_name = "quantum.state"
-    opcode = 20
+    opcode = Opcode.STATE
 
     def size(self, device: Device) -> int:
         return 2 * 2**device.wires
 
     def verify(self, scope: Scope) -> None:
         require(not self.wires, "takes no wires")
-        require(not (scope.device.shots or scope.device.mixed), "needs an exact state vector")
+        require(not scope.device.shots, "cannot be estimated from shots")
 
     def encode(self) -> list[int]:
         return []
@@ -120,7 +121,7 @@ class State(Readout):
 @dataclass(frozen=True)
 class Samples(Readout):
     op_name = "quantum.sample"
-    opcode = 22
+    opcode = Opcode.SAMPLES
     is_random = True
 
     def size(self, device: Device) -> int:
@@ -132,7 +133,7 @@ class Mean(Readout):
     """Classical values, averaged over the outcomes of the mid-circuit measurements."""
 
     op_name = "quantum.mean"
-    opcode = 21
+    opcode = Opcode.MEAN
     values: Ref = Ref(0)
     length: int = 1
 
@@ -153,8 +154,38 @@ class ValueSamples(Mean):
     """Classical values, as each shot saw them."""
 
     op_name = "quantum.sample_values"
-    opcode = 23
+    opcode = Opcode.VALUE_SAMPLES
     is_random = True
 
     def size(self, device: Device) -> int:
         return device.shots * self.length
+
+
+@dataclass(frozen=True)
+class IntegerMean(Readout):
+    """As `quantum.mean`, for integers that the circuit has computed."""
+
+    op_name = "quantum.integer_mean"
+    opcode = Opcode.INTEGER_MEAN
+    values: tuple[Integer, ...] = ()
+
+    def size(self, device: Device) -> int:
+        return len(self.values)
+
+    def verify(self, scope: Scope) -> None:
+        super().verify(scope)
+        require(not self.wires, "takes no wires")
+        scope.check_integers(self.values, 2**31, "literal")
+
+    def encode(self) -> list[int]:
+        return encode_integers(self.values)
+
+
+@dataclass(frozen=True)
+class IntegerSamples(IntegerMean):
+    op_name = "quantum.sample_integers"
+    opcode = Opcode.INTEGER_SAMPLES
+    is_random = True
+
+    def size(self, device: Device) -> int:
+        return device.shots * len(self.values)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ketjit_mlir.dialects.attributes import Integer, Ref
+from ketjit_mlir.contract import MOST_WIRES
+from ketjit_mlir.dialects.attributes import Integer, Ref, is_computed
 from ketjit_mlir.dialects.base import require
 from ketjit_mlir.errors import IRError
-
-MOST_WIRES = 1 << 20
+from ketjit_mlir.simulators import SIMULATORS
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,8 @@ class Device:
 
     wires: int
     labels: tuple[int, ...] = ()  # What computed wires call each wire, if not 0, 1, ...
-    mixed: bool = False
+    simulator: str = ""  # Empty until it is chosen.
+    reason: str = ""  # Why it is that one.
     single: bool = False
     number: int = 0  # 0 for the built-in simulators.
     shots: int = 0
@@ -27,6 +28,7 @@ class Device:
     def verify(self) -> None:
         require(min(self.wires, self.shots, self.number) >= 0, "has a negative size")
         require(self.wires <= MOST_WIRES, f"has more than {MOST_WIRES} wires")
+        require(self.simulator in ("", *SIMULATORS), f"has no simulator '{self.simulator}'")
         require(len(self.labels) in (0, self.wires), "needs one label for each wire, or none")
 
 
@@ -34,7 +36,7 @@ class Device:
 class Scope:
     device: Device
     banks: Sequence[tuple[bool, int]]  # Whether each holds reals, and its size.
-    iterations: int = 1  # Of all the enclosing `scf.for` loops together.
+    iterations: int = 1  # Of all the enclosing loops along which places move, together.
 
     def check_ref(self, ref: Ref, size: int = 1, real: bool = True) -> None:
         if not 0 <= ref.bank < len(self.banks):
@@ -51,12 +53,12 @@ class Scope:
         for value in values:
             if isinstance(value, Ref):
                 self.check_ref(value, real=False)
-            elif not 0 <= value < limit:
+            elif isinstance(value, int) and not 0 <= value < limit:
                 raise IRError(f"has the {what} {value}, outside 0 to {limit - 1}")
 
     def check_wires(self, wires: Sequence[Integer]) -> None:
         self.check_integers(wires, self.device.wires, "wire")
-        literal = [wire for wire in wires if not isinstance(wire, Ref)]
+        literal = [wire for wire in wires if not is_computed(wire)]
         require(len(set(literal)) == len(literal), "repeats a wire")
 
     def check_controls(self, controls: Sequence[Integer], values: Sequence[Integer]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ketjit_mlir.passes.base import Pass
 from ketjit_mlir.passes.cancel_inverses import CancelInverses
+from ketjit_mlir.passes.choose_simulator import ChooseSimulator
 from ketjit_mlir.passes.drop_identities import DropIdentities
 from ketjit_mlir.passes.gradient import Gradient
 from ketjit_mlir.passes.light_cone import LightCone
@@ -16,5 +17,6 @@ OPTIMISATIONS: tuple[Pass, ...] = (
     MergeRotations(),
     LightCone(),
 )
-LOWERING: tuple[Pass, ...] = (Gradient(), Lower())
+PREPARATION: tuple[Pass, ...] = (ChooseSimulator(), Gradient())
+LOWERING: tuple[Pass, ...] = (*PREPARATION, Lower())
 PASSES = {item.name: item for item in OPTIMISATIONS + LOWERING}

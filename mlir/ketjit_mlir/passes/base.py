@@ -11,9 +11,9 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from ketjit_mlir import circuits
-from ketjit_mlir.dialects.attributes import Integer, Ref
+from ketjit_mlir.dialects.attributes import Integer, Ref, is_computed
 from ketjit_mlir.dialects.base import read, state_type
-from ketjit_mlir.dialects.quantum import BeginControl, Bind, Check, EndControl, Gate
+from ketjit_mlir.dialects.quantum import Bind, Check, Control, Gate
 
 
 class Pass(abc.ABC):
@@ -39,7 +39,7 @@ class Constants:
         """The gate's angle, if it has one and all its parts are constants."""
         if not gate.info.has_angle or any(ref.bank or ref.stride for ref in gate.params):
             return None
-        angle = sum(sign * self._values[ref.offset] for sign, ref in gate.terms)
+        angle = sum(scale * self._values[ref.offset] for scale, ref in gate.terms)
         return float(-angle if gate.inverted else angle)
 
     def add(self, value: float) -> Ref:
@@ -61,41 +61,42 @@ class GatePass(Pass):
 
     def apply(self, module: ir.Module) -> None:
         for circuit in circuits.circuits(module).values():
-            for ops, constants, controlled in _runs(circuits.body(circuit), None, False):
+            for ops, constants, controlled in _Runs().of(circuits.body(circuit), False):
                 old = [gate for op in ops if isinstance(gate := read(op), Gate)]
                 new = self.rewrite(list(old), constants)
                 if len(new) != len(old) or any(a is not b for a, b in zip(old, new)):
                     _write_back(ops, old, new, controlled)
 
 
-def _runs(
-    block: ir.Block, constants: Constants | None, controlled: bool
-) -> Iterator[tuple[list[ir.Operation], Constants, bool]]:
-    """Each run of gates, with its constants and whether a computed wire controls it."""
-    run: list[ir.Operation] = []
-    controls = [controlled]
-    for op in circuits.chain(block):
-        name = op.name
-        if name == Gate.op_name:
-            run.append(op)
-        elif name != Check.op_name:
-            if run and constants:
-                yield run, constants, controls[-1]
-            run = []
-            if name == Bind.op_name:
-                constants = Constants(op)
-            elif name == BeginControl.op_name and isinstance(span := read(op), BeginControl):
-                controls.append(controls[-1] or _is_computed(span.wires))
-            elif name == EndControl.op_name:
-                controls.pop()
-            for inner in circuits.blocks(op):
-                yield from _runs(inner, constants, controls[-1])
-    if run and constants:
-        yield run, constants, controls[-1]
+class _Runs:
+    """Finds each run of gates, with its constants and whether a computed wire controls it."""
+
+    _constants: Constants  # Those of the latest bind, which may be inside an earlier span.
+
+    def of(
+        self, block: ir.Block, controlled: bool
+    ) -> Iterator[tuple[list[ir.Operation], Constants, bool]]:
+        run: list[ir.Operation] = []
+        for op in circuits.chain(block):
+            name = op.name
+            if name == Gate.op_name:
+                run.append(op)
+            elif name != Check.op_name:
+                if run:
+                    yield run, self._constants, controlled
+                run = []
+                if name == Bind.op_name:
+                    self._constants = Constants(op)
+                span = read(op) if name == Control.op_name else None
+                computed = isinstance(span, Control) and _is_computed(span.wires)
+                for inner in circuits.blocks(op):
+                    yield from self.of(inner, controlled or computed)
+        if run:
+            yield run, self._constants, controlled
 
 
 def _is_computed(wires: Iterable[Integer]) -> bool:
-    return any(isinstance(wire, Ref) for wire in wires)
+    return any(map(is_computed, wires))
 
 
 def _write_back(

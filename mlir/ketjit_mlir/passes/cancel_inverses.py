@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ketjit_mlir.dialects.attributes import Ref
+from ketjit_mlir.dialects.attributes import is_computed
 from ketjit_mlir.dialects.quantum import Gate
 from ketjit_mlir.gates import Kind
 from ketjit_mlir.passes.base import Constants, GatePass
@@ -18,7 +18,7 @@ class CancelInverses(GatePass):
 
 
 def _are_inverses(a: Gate, b: Gate, constants: Constants) -> bool:
-    if any(isinstance(value, Ref) for value in a.control_values):
+    if any(is_computed(value) for value in a.control_values):
         return False  # The runtime still has to check these.
     if (angle := constants.angle(a)) is not None:
         return constants.angle(b) == -angle

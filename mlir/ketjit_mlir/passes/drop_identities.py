@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ketjit_mlir.dialects.attributes import Ref
+from ketjit_mlir.dialects.attributes import is_computed
 from ketjit_mlir.dialects.quantum import Gate
 from ketjit_mlir.passes.base import Constants, GatePass
 
@@ -16,6 +16,6 @@ class DropIdentities(GatePass):
 
 
 def is_identity(gate: Gate, constants: Constants) -> bool:
-    if any(isinstance(value, Ref) for value in gate.control_values):
+    if any(is_computed(value) for value in gate.control_values):
         return False  # The runtime still has to check these.
     return gate.name == "Identity" or constants.angle(gate) == 0

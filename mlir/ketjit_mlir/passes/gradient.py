@@ -15,6 +15,8 @@ from ketjit_mlir.dialects.readouts import State
 from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.errors import NoDerivativeError
 from ketjit_mlir.passes.base import Pass
+from ketjit_mlir.passes.choose_simulator import simulator_of
+from ketjit_mlir.simulators import Feature
 
 # The frontend refuses with this too, since the derivative of an integer result never gets here.
 ONE_BRANCH = (
@@ -38,27 +40,28 @@ class Gradient(Pass):
 
 
 def _choose(request: calls.Derivative, circuit: ir.Operation) -> calls.Call:
-    device = circuits.device_of(circuit)
-    exact = not (device.shots or device.number)
+    device, simulator = circuits.device_of(circuit), simulator_of(circuit)
+    features = Feature(0) if device.shots else simulator.features
+    sweeps = Feature.ADJOINT_SWEEP in features
+    reason = "with shots" if device.shots else f"on {simulator.noun}"
     method = request.method
     if method == "best":
-        method = "adjoint" if exact else "parameter-shift"
+        method = "adjoint" if sweeps else "parameter-shift"
     _check_readouts(circuit, method, request.site)
     if device.one_branch:
         raise NoDerivativeError(ONE_BRANCH, request.site)
-    if method == "adjoint" and not exact:
-        reason = "with shots" if device.shots else "on a device that is not built in"
+    if method == "adjoint" and not sweeps:
         raise NoDerivativeError(
             f"the adjoint method cannot work {reason}. Use diff_method='parameter-shift'.",
             request.site,
         )
-    if not exact:
-        _check_gates(circuit)
+    if Feature.ENTRY_DERIVATIVES not in features:
+        _check_gates(circuit, reason)
     fields = {field.name: getattr(request, field.name) for field in dataclasses.fields(calls.Call)}
     if method == "finite-diff":
         step = request.step or _default_step(device, request.order + request.pull)
         return calls.FiniteDifference(**fields, step=step)
-    return calls.Adjoint(**fields) if method == "adjoint" else calls.ParameterShift(**fields)
+    return calls.AdjointSweep(**fields) if method == "adjoint" else calls.ParameterShift(**fields)
 
 
 def _default_step(device: Device, order: int) -> float:
@@ -81,7 +84,7 @@ def _check_readouts(circuit: ir.Operation, method: str, site: str) -> None:
             )
 
 
-def _check_gates(circuit: ir.Operation) -> None:
+def _check_gates(circuit: ir.Operation, reason: str) -> None:
     active: tuple[int, ...] = ()
     for op in circuits.whole_chain(circuits.body(circuit)):
         item = None if op.name in circuits.CONTROL_FLOW else read(op)
@@ -92,6 +95,6 @@ def _check_gates(circuit: ir.Operation) -> None:
                 continue
             raise NoDerivativeError(
                 f"the entries of {item.name} have no shift rule, so they cannot be "
-                "differentiated with shots or on a device that is not built in.",
+                f"differentiated {reason}.",
                 item.site,
             )

@@ -9,50 +9,62 @@ import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func, stablehlo
 
-from ketjit_mlir import circuits
+from ketjit_mlir import circuits, spans
+from ketjit_mlir.contract import Action, Method
 from ketjit_mlir.dialects import calls
-from ketjit_mlir.dialects.base import index_type, read
+from ketjit_mlir.dialects.base import index_type, read, state_type
 from ketjit_mlir.dialects.quantum import Bind, Measure
 from ketjit_mlir.errors import IRError
 from ketjit_mlir.passes.base import Pass
-from ketjit_mlir.passes.tables import Table, runtime_call
+from ketjit_mlir.passes.choose_simulator import simulator_of
+from ketjit_mlir.passes.runtime_calls import runtime_call, table_constant
+from ketjit_mlir.programs.encoding import Encoding
+from ketjit_mlir.programs.reading import is_in_program, program_of, read_program
+from ketjit_mlir.simulators import SIMULATORS
 
 
 @dataclass(frozen=True)
 class Lower(Pass):
     def apply(self, module: ir.Module) -> None:
         functions = circuits.circuits(module)
-        flat = {name for name, circuit in functions.items() if circuits.is_flat(circuit)}
+        closed = {name for name, circuit in functions.items() if circuits.is_closed(circuit)}
         for op in circuits.calls_in(module):
             call = read(op)
             assert isinstance(call, calls.Call)
             if isinstance(call, calls.Derivative):
                 raise IRError(f"'{op.name}' needs the gradient pass before lowering", call.site)
-            lower = _call_flat if call.circuit in flat else _call_in_session
+            lower = _call_closed if call.circuit in closed else _call_in_session
             with ir.InsertionPoint(op), op.location:
                 circuits.replace(op, lower(op, call, functions[call.circuit]))
         for name, circuit in functions.items():
-            if name in flat:
+            if name in closed:
                 circuit.erase()
             else:
                 _lower_circuit(circuit)
 
 
 def _setup(call: calls.Call, circuit: ir.Operation) -> dict[str, Any]:
-    setup = dict(vars(circuits.device_of(circuit)))
-    setup["device"] = setup.pop("number")
-    setup["method"] = 0 if isinstance(call, calls.Execute) else calls.METHODS.index(type(call))
-    return {**setup, "step": getattr(call, "step", 0.0), "order": call.order, "pull": call.pull}
+    device = circuits.device_of(circuit)
+    return {
+        **{name: getattr(device, name) for name in ("wires", "labels", "single", "shots")},
+        "simulator": list(SIMULATORS).index(simulator_of(circuit).name),
+        "device": device.number,
+        "one_branch": device.one_branch,
+        "method": calls.METHODS.get(type(call), Method.ADJOINT),
+        "step": getattr(call, "step", 0.0),
+        "order": call.order,
+        "pull": call.pull,
+    }
 
 
-def _call_flat(op: ir.Operation, call: calls.Call, circuit: ir.Operation) -> list[ir.Value]:
-    bind, *instructions = circuits.chain(circuits.body(circuit))
-    table = Table(instructions)
+def _call_closed(op: ir.Operation, call: calls.Call, circuit: ir.Operation) -> list[ir.Value]:
+    bind, items = program_of(circuit)
+    table = Encoding(items)
     key, ticket, *rest = op.operands
     constants = stablehlo.constant(circuits.constant(bind.operands[1]))
     return runtime_call(
         "execute",
-        [key, ticket, table.constant(), constants, *rest],
+        [key, ticket, table_constant(table), constants, *rest],
         list(op.results.types),
         sites=table.sites,
         banks=_read_bind(bind).banks + 1,
@@ -76,13 +88,13 @@ def _call_in_session(op: ir.Operation, call: calls.Call, circuit: ir.Operation) 
     loop = stablehlo.WhileOp(carried, [*start, *map(_zeros, total_types)])
     condition, body = (region.blocks.append(*carried) for region in loop.regions)
     with ir.InsertionPoint(condition):
-        stablehlo.return_([_compare(condition.arguments[1], "NE", 0)])
+        stablehlo.return_([_compare(condition.arguments[1], "NE", Action.DONE)])
     with ir.InsertionPoint(body):
         handle, action, *totals = body.arguments
         if call.replay is None:
             step = list(func.CallOp([index], call.circuit, [handle, *arguments]).results)
         else:
-            choice = stablehlo.IfOp([index, *total_types], _compare(action, "EQ", 1))
+            choice = stablehlo.IfOp([index, *total_types], _compare(action, "EQ", Action.RUN))
             with ir.InsertionPoint(choice.true_branch.blocks.append()):
                 ran = func.CallOp([index], call.circuit, [handle, *arguments]).result
                 stablehlo.return_([ran, *totals])
@@ -123,12 +135,16 @@ def _lower_circuit(circuit: ir.Operation) -> None:
     signature = ir.FunctionType.get(list(block.arguments.types), [index_type()])
     circuit.attributes["function_type"] = ir.TypeAttr.get(signature)
     del circuit.attributes[circuits.DEVICE]
+    for op in list(circuits.nested(circuit)):
+        if op.name == "arith.constant" and not any(op.result.uses):
+            op.erase()
 
 
 def _lower_block(block: ir.Block) -> None:
+    spans.dissolve(block)
     groups: list[list[ir.Operation]] = []
-    for op in circuits.chain(block):
-        if op.name in (Bind.op_name, "scf.while", "scf.if"):
+    for op in filter(is_in_program, [view.operation for view in block.operations]):
+        if op.name != Measure.op_name and circuits.needs_classical_code(op):
             groups.append([])
         groups[-1].append(op)
     for first, *rest in groups:
@@ -140,22 +156,23 @@ def _lower_block(block: ir.Block) -> None:
 
 
 def _record(op: ir.Operation, instructions: list[ir.Operation]) -> None:
-    bind, table, index = _read_bind(op), Table(instructions), index_type()
+    bind, table, index = _read_bind(op), Encoding(read_program(instructions)), index_type()
     state, *banks = op.operands
+    last = next(o for o in reversed([op, *instructions]) if o.results[0].type == state_type())
     state.set_type(index)
-    *earlier, last = op, *instructions
     measures = last.name == Measure.op_name
     handle, bit = runtime_call(
         "record",
-        [state, table.constant(), *banks],
+        [state, table_constant(table), *banks],
         [index, index],
         sites=table.sites,
         banks=bind.banks + 1,
         measures=measures,
         active=tuple(int(bank + 1 in bind.active) for bank in range(bind.banks)),
     )
-    circuits.replace(last, [handle, bit] if measures else [handle])
-    for dead in reversed(earlier):
+    for result, value in zip(last.results, [handle, bit] if measures else [handle]):
+        result.replace_all_uses_with(value)
+    for dead in reversed([op, *instructions]):
         dead.erase()
 
 
@@ -163,7 +180,7 @@ def _lower_control_flow(op: ir.Operation) -> None:
     blocks = circuits.blocks(op)
     types = [index_type(), *list(op.results.types)[1:]]
     is_loop = op.name == "scf.while"
-    cast = (blocks[0].operations[-1] if is_loop else op).operands[0].owner
+    cast = circuits.condition_of(op).owner
     predicate = cast.operands[0]
     new = (
         stablehlo.WhileOp(types, list(op.operands)) if is_loop else stablehlo.IfOp(types, predicate)

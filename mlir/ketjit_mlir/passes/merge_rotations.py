@@ -22,6 +22,9 @@ class MergeRotations(GatePass):
 def _merge(a: Gate, b: Gate, constants: Constants) -> list[Gate] | None:
     if not a.info.has_angle or len(a.params) + len(b.params) > _MOST_PARTS:
         return None
-    signs, params = zip(*signed_terms(a), *signed_terms(b))
-    merged = a.replace(params=params, signs=signs if -1 in signs else (), inverted=False)
+    factors, params = zip(*signed_terms(a), *signed_terms(b))
+    if a.scales or b.scales:
+        merged = a.replace(params=params, scales=factors, inverted=False)
+    else:
+        merged = a.replace(params=params, signs=factors if -1 in factors else (), inverted=False)
     return [] if is_identity(merged, constants) else [merged]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from ketjit_mlir.dialects.attributes import Integer, Ref
+from ketjit_mlir.dialects.attributes import Integer, Ref, is_computed
 from ketjit_mlir.dialects.quantum import Gate
 from ketjit_mlir.gates import GATES, PAULI_MATRICES, Kind
 
@@ -37,7 +37,9 @@ def _axes(gate: Gate) -> list[tuple[Integer, frozenset[int]]]:
     if info.matrix is not None:
         axes = _table_axes(gate.name)
     elif info.kind is Kind.PAULI:
-        axes = [_NONE if isinstance(d, Ref) else frozenset({d}) if d else _ALL for d in gate.digits]
+        axes = [
+            (frozenset({d}) if d else _ALL) if isinstance(d, int) else _NONE for d in gate.digits
+        ]
     else:
         axes = [_Z if info.is_diagonal else _NONE] * len(gate.wires)
     return [*zip(gate.wires, axes), *((control, _Z) for control in gate.controls)]
@@ -49,7 +51,7 @@ def _commute(first: Gate, second: Gate) -> bool:
         a_axes & b_axes
         for a, a_axes in _axes(first)
         for b, b_axes in _axes(second)
-        if a == b or isinstance(a, Ref) or isinstance(b, Ref)
+        if a == b or is_computed(a) or is_computed(b)
     )
 
 
@@ -81,7 +83,7 @@ def combine(gates: list[Gate], join: Callable[[Gate, Gate], list[Gate] | None]) 
 
     It returns what replaces them, at most one gate of that name and place, or None to leave them.
     """
-    computed = any(isinstance(w, Ref) for gate in gates for w in gate.wires + gate.controls)
+    computed = any(is_computed(w) for gate in gates for w in gate.wires + gate.controls)
     kept: dict[int, Gate] = {}
     # The kept gates on each wire. A computed wire may be any wire, so all then share one list.
     histories: dict[Integer, list[int]] = defaultdict(list)
@@ -117,6 +119,6 @@ def _can_pass(gate: Gate, recent: list[int], partner: int, kept: dict[int, Gate]
     return False
 
 
-def signed_terms(gate: Gate) -> list[tuple[int, Ref]]:
-    """The parts of the angle of a rotation, with its inversion in their signs."""
+def signed_terms(gate: Gate) -> list[tuple[float, Ref]]:
+    """The parts of the angle of a rotation, with its inversion in their scales."""
     return [(-sign if gate.inverted else sign, ref) for sign, ref in gate.terms]

@@ -9,9 +9,9 @@
 namespace ketjit::runtime {
 namespace {
 
-Buffer buffer_of(const void* raw) {
+CallBuffer buffer_of(const void* raw) {
   const auto& source = *static_cast<const XLA_FFI_Buffer*>(raw);
-  Buffer buffer;
+  CallBuffer buffer;
   buffer.type = source.dtype == XLA_FFI_DataType_F64   ? Type::kReal
                 : source.dtype == XLA_FFI_DataType_S64 ? Type::kInt64
                 : source.dtype == XLA_FFI_DataType_S32 ? Type::kInt32
@@ -31,32 +31,32 @@ Buffer buffer_of(const void* raw) {
 int64_t Call::operands() const { return frame_->args.size; }
 int64_t Call::results() const { return frame_->rets.size; }
 
-Buffer Call::operand(int64_t index) const {
+CallBuffer Call::operand(int64_t index) const {
   if (index >= operands()) malformed("there is no operand ", index);
   return buffer_of(frame_->args.args[index]);
 }
 
-Buffer Call::operand(int64_t index, Type type) const {
-  const Buffer buffer = operand(index);
+CallBuffer Call::operand(int64_t index, Type type) const {
+  const CallBuffer buffer = operand(index);
   if (buffer.type != type && buffer.size > 0) malformed("operand ", index, " has the wrong type");
   return buffer;
 }
 
-Buffer Call::result(int64_t index, Type type) const {
+CallBuffer Call::result(int64_t index, Type type) const {
   if (index >= results()) malformed("there is no result ", index);
-  const Buffer buffer = buffer_of(frame_->rets.rets[index]);
+  const CallBuffer buffer = buffer_of(frame_->rets.rets[index]);
   if (buffer.type != type && buffer.size > 0) malformed("result ", index, " has the wrong type");
   return buffer;
 }
 
 int64_t Call::scalar_operand(int64_t index) const {
-  const Buffer buffer = operand(index, Type::kInt64);
+  const CallBuffer buffer = operand(index, Type::kInt64);
   if (buffer.size != 1) malformed("operand ", index, " is not a scalar");
   return buffer.all<int64_t>()[0];
 }
 
 int64_t& Call::scalar_result(int64_t index) const {
-  const Buffer buffer = result(index, Type::kInt64);
+  const CallBuffer buffer = result(index, Type::kInt64);
   if (buffer.size != 1) malformed("result ", index, " is not a scalar");
   return buffer.all<int64_t>()[0];
 }
@@ -64,7 +64,9 @@ int64_t& Call::scalar_result(int64_t index) const {
 const void* Call::attribute(std::string_view name, int type) const {
   const XLA_FFI_Attrs& all = frame_->attrs;
   for (int64_t i = 0; i < all.size; ++i) {
-    if (std::string_view(all.names[i]->ptr, all.names[i]->len) != name) continue;
+    // A call looks up many names, so most are told apart without a call of memcmp.
+    const std::string_view own(all.names[i]->ptr, all.names[i]->len);
+    if (own.size() != name.size() || own[1] != name[1] || own != name) continue;
     if (all.types[i] != type) malformed("the attribute ", name, " has the wrong type");
     return all.attrs[i];
   }
@@ -97,31 +99,32 @@ std::span<const int64_t> Call::integers(std::string_view name) const {
   return {static_cast<const int64_t*>(array->data), array->size};
 }
 
-Settings Call::settings() const {
-  Settings settings;
+Setup Call::setup() const {
+  Setup setup;
   const int64_t wires = integer("wires", 0);
-  if (wires > limits::kWires) fail("A device may have at most ", limits::kWires, " wires.");
-  settings.reg = {static_cast<int>(wires), integer("mixed", 0, 1) == 1,
-                  integer("single", 0, 1) == 1};
+  if (wires > kMostWires) fail("A device may have at most ", kMostWires, " wires.");
+  setup.wires = static_cast<int>(wires);
+  setup.simulator = static_cast<int>(integer("simulator", 0, std::ssize(kDeclarations) - 1));
+  setup.single = integer("single", 0, 1);
   const std::span<const int64_t> labels = integers("labels");
   if (!labels.empty() && std::ssize(labels) != wires) malformed("the labels do not fit the wires");
-  settings.labels.assign(labels.begin(), labels.end());
-  settings.device = integer("device", 0);
-  settings.shots = integer("shots", 0);
-  if (settings.shots > limits::kShots) {
-    fail("A circuit may have at most ", limits::kShots, " shots, and not ", settings.shots, ".");
+  setup.labels.assign(labels.begin(), labels.end());
+  setup.device = integer("device", 0);
+  setup.shots = integer("shots", 0);
+  if (setup.shots > limits::kShots) {
+    fail("A circuit may have at most ", limits::kShots, " shots, and not ", setup.shots, ".");
   }
-  settings.one_branch = integer("one_branch", 0, 1);
-  settings.method = static_cast<Method>(integer("method", 0, 2));
-  settings.pull = integer("pull", 0, 1);
-  settings.order = static_cast<int>(integer("order", 0, 2 - settings.pull));
-  if (settings.method == Method::kDifference && settings.differentiates()) {
-    settings.step = std::abs(real("step"));
-    if (!std::isnormal(settings.step)) {
-      fail("Finite differences need a finite step other than zero, and not ", settings.step, ".");
+  setup.one_branch = integer("one_branch", 0, 1);
+  setup.method = static_cast<Method>(integer("method", 0, 2));
+  setup.pull = integer("pull", 0, 1);
+  setup.order = static_cast<int>(integer("order", 0, 2 - setup.pull));
+  if (setup.method == Method::kDifference && setup.differentiates()) {
+    setup.step = std::abs(real("step"));
+    if (!std::isnormal(setup.step)) {
+      fail("Finite differences need a finite step other than zero, and not ", setup.step, ".");
     }
   }
-  return settings;
+  return setup;
 }
 
 Call::Run Call::run() const {
@@ -142,7 +145,7 @@ Banks::Banks(const Call& call, int64_t first_operand, int order)
       components_(1 << order) {
   buffers_.reserve(end_operand_ - first_operand);
   for (int64_t i = 0; i < end_operand_ - first_operand; ++i) {
-    const Buffer buffer = buffers_.emplace_back(call.operand(first_operand + i));
+    const CallBuffer buffer = buffers_.emplace_back(call.operand(first_operand + i));
     if (i < count_) {
       if (buffer.type == Type::kReal || buffer.type == Type::kInt64) continue;
       malformed("bank ", i, " is neither f64 nor s64");

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tape/settings.hpp"
+#include "program/setup.hpp"
 
 struct XLA_FFI_CallFrame;
 
@@ -14,7 +14,7 @@ namespace ketjit::runtime {
 
 enum class Type { kInt32, kInt64, kReal, kOther };
 
-struct Buffer {
+struct CallBuffer {
   Type type = Type::kOther;
   void* data = nullptr;
   int64_t size = 0;  // Of all rows together.
@@ -38,10 +38,10 @@ class Call {
 
   int64_t operands() const;
   int64_t results() const;
-  Buffer operand(int64_t index) const;
+  CallBuffer operand(int64_t index) const;
   // These check the type, unless the buffer has no elements.
-  Buffer operand(int64_t index, Type type) const;
-  Buffer result(int64_t index, Type type) const;
+  CallBuffer operand(int64_t index, Type type) const;
+  CallBuffer result(int64_t index, Type type) const;
   int64_t scalar_operand(int64_t index) const;
   int64_t& scalar_result(int64_t index) const;
 
@@ -51,7 +51,7 @@ class Call {
   std::string_view text(std::string_view name) const;
   std::span<const int64_t> integers(std::string_view name) const;
 
-  Settings settings() const;
+  Setup setup() const;
 
   // What tells one run of a compiled program, on one of JAX's devices, from the others.
   struct Run {
@@ -73,8 +73,8 @@ class Banks {
 
   int64_t count() const { return count_; }
   int64_t end_operand() const { return end_operand_; }
-  const Buffer& values(int64_t bank) const { return buffers_[bank]; }
-  std::span<const Buffer> buffers() const { return buffers_; }
+  const CallBuffer& values(int64_t bank) const { return buffers_[bank]; }
+  std::span<const CallBuffer> buffers() const { return buffers_; }
 
   // One element of the batch. No gradient is wanted yet.
   std::vector<BankRow> row(int64_t index) const;
@@ -82,7 +82,7 @@ class Banks {
  private:
   int64_t count_, end_operand_;
   int components_;
-  std::vector<Buffer> buffers_;
+  std::vector<CallBuffer> buffers_;
 };
 
 }  // namespace ketjit::runtime

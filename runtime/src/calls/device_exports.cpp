@@ -3,7 +3,7 @@
 #include <exception>
 
 #include "calls/export.hpp"
-#include "device/registry.hpp"
+#include "simulators/device/devices.hpp"
 
 namespace ketjit::runtime {
 namespace {
@@ -41,7 +41,7 @@ KETJIT_EXPORT void ketjit_close_native(Handle* handle) { delete handle; }
 KETJIT_EXPORT int64_t ketjit_register_device(const char* name, int role, bool has_any_wires,
                                              HostFunction host, const Handle* native) {
   return register_device(
-      {0, name, static_cast<Device::Role>(role), has_any_wires, host, native ? *native : nullptr});
+      {0, name, static_cast<Role>(role), has_any_wires, host, native ? *native : nullptr});
 }
 
 KETJIT_EXPORT void ketjit_unregister_device(int64_t number) { unregister_device(number); }

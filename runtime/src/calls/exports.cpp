@@ -11,6 +11,7 @@
 #include "calls/table_cache.hpp"
 #include "calls/tickets.hpp"
 #include "calls/xla.hpp"
+#include "simulators/dense/engine/engine.hpp"
 #include "support/clock.hpp"
 #include "support/error.hpp"
 #include "support/interrupt.hpp"
@@ -45,9 +46,9 @@ struct InProgress {
   ~InProgress() { --calls_in_progress; }
 };
 
-XLA_FFI_Error* report(XLA_FFI_CallFrame* frame, Call::Run run, XLA_FFI_Error_Code code,
-                      const char* message) {
+XLA_FFI_Error* report(XLA_FFI_CallFrame* frame, Call::Run run, Fault fault, const char* message) {
   abandon_sessions(run);
+  const auto code = static_cast<XLA_FFI_Error_Code>(fault);
   XLA_FFI_Error_Create_Args args{XLA_FFI_Error_Create_Args_STRUCT_SIZE, nullptr, message, code};
   return frame->api->XLA_FFI_Error_Create(&args);
 }
@@ -71,11 +72,12 @@ XLA_FFI_Error* handle(XLA_FFI_CallFrame* frame, void (*body)(const Call&)) {
     check_interrupt();
     body(call);
     return nullptr;
+  } catch (const Failure& failure) {
+    return report(frame, run, failure.fault, failure.what());
   } catch (const std::bad_alloc&) {
-    return report(frame, run, XLA_FFI_Error_Code_RESOURCE_EXHAUSTED,
-                  "The circuit ran out of memory.");
+    return report(frame, run, Fault::kMemory, "The circuit ran out of memory.");
   } catch (const std::exception& error) {
-    return report(frame, run, XLA_FFI_Error_Code_INVALID_ARGUMENT, error.what());
+    return report(frame, run, Fault::kRefused, error.what());
   }
 }
 

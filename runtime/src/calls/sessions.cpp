@@ -7,10 +7,11 @@
 #include <utility>
 
 #include "calls/handlers.hpp"
+#include "calls/table_cache.hpp"
+#include "execute/drivers.hpp"
 #include "support/clock.hpp"
 #include "support/error.hpp"
 #include "support/limits.hpp"
-#include "walk/walk.hpp"
 
 namespace ketjit::runtime {
 namespace {
@@ -18,19 +19,25 @@ namespace {
 using Cotangents = std::vector<std::vector<double>>;
 
 struct Session {
-  Session(Call::Run run, Settings given, int64_t key, Cotangents copies)
+  Session(Call::Run run, Setup given, int64_t key, Cotangents copies)
       : run(run),
-        settings(std::move(given)),
+        setup(std::move(given)),
         cotangents(std::move(copies)),
-        walk(settings, Random(key).fork(0),
-             Results(settings, {cotangents.begin(), cotangents.end()}, std::nullopt), true) {}
+        simulator(make_simulator(setup)),
+        evaluation(setup, *simulator, Random(key).fork(0),
+                   Results(setup, {cotangents.begin(), cotangents.end()}, std::nullopt), true),
+        feed(evaluation) {
+    check_feasible(setup, *simulator);
+  }
 
   const Call::Run run;
-  const Settings settings;
+  const Setup setup;
   const Cotangents cotangents;
   std::mutex mutex;  // XLA may run the reads of a replay side by side.
   bool failed = false;
-  Walk walk;
+  const std::unique_ptr<Simulator> simulator;
+  Evaluation evaluation;
+  TableFeed feed;
 };
 
 struct Registry {
@@ -84,24 +91,23 @@ void with_session(const Call& call, Body body) {
 }
 
 const Path& replayed(const Session& session) {
-  if (session.walk.action() != Action::kReplay) malformed("a branch is read outside a replay");
-  return session.walk.path();
+  if (session.feed.action() != Action::kReplay) malformed("a branch is read outside a replay");
+  return session.evaluation.path();
 }
 
 }  // namespace
 
 void open_session(const Call& call) {
-  Settings settings = call.settings();
-  check_feasible(settings);
+  Setup setup = call.setup();
   int64_t &handle = call.scalar_result(0), &action = call.scalar_result(1);
   Cotangents cotangents;
   for (int64_t i = 1; i < call.operands(); ++i) {
     const std::span<const double> given = call.operand(i, Type::kReal).all<const double>();
     cotangents.emplace_back(given.begin(), given.end());
   }
-  auto session = std::make_shared<Session>(call.run(), std::move(settings), call.scalar_operand(0),
+  auto session = std::make_shared<Session>(call.run(), std::move(setup), call.scalar_operand(0),
                                            std::move(cotangents));
-  action = static_cast<int64_t>(session->walk.action());
+  action = static_cast<int64_t>(session->feed.action());
   Registry& all = registry();
   const std::lock_guard lock(all.mutex);
   handle = ++all.last_handle;
@@ -121,55 +127,61 @@ void record(const Call& call) {
   with_session(call, [&](Session& session, int64_t handle) {
     const bool measures = call.integer("measures", 0, 1);
     call.scalar_result(0) = handle;
-    if (session.walk.is_retracing()) {
-      call.scalar_result(1) = measures ? session.walk.retrace_measurement() : 0;
+    if (session.feed.is_retracing()) {
+      call.scalar_result(1) = measures ? session.feed.retrace_measurement() : 0;
       return;
     }
-    const Banks banks(call, 2, session.settings.order);
+    const Banks banks(call, 2, session.setup.order);
     if (call.operands() != banks.end_operand()) malformed("there are too many banks");
-    for (const Buffer& buffer : banks.buffers()) {
+    for (const CallBuffer& buffer : banks.buffers()) {
       if (buffer.size > 0 && buffer.rows != 1) malformed("a recorded bank has several rows");
     }
     std::vector<BankRow> rows = banks.row(0);
-    if (session.settings.pull) {
+    if (session.setup.pull) {
       const std::span<const int64_t> active = call.integers("active");
       if (active.size() + 1 != rows.size()) malformed("`active` does not match the banks");
       for (size_t i = 1; i < rows.size(); ++i) rows[i].wanted = active[i - 1] != 0;
     }
-    const Table table{call.operand(1, Type::kInt32).all<const int32_t>(), rows, call.text("sites")};
-    call.scalar_result(1) = session.walk.record(table, measures);
+    const auto program = decode_cached(call.operand(1, Type::kInt32).all<const int32_t>());
+    call.scalar_result(1) = session.feed.record({*program, rows, call.text("sites")}, measures);
   });
 }
 
 void advance(const Call& call) {
   with_session(call, [&](Session& session, int64_t handle) {
-    call.scalar_result(1) = static_cast<int64_t>(session.walk.advance());
+    call.scalar_result(1) = static_cast<int64_t>(session.feed.advance());
     call.scalar_result(0) = handle;
   });
 }
 
 void gradient(const Call& call) {
   with_session(call, [&](Session& session, int64_t) {
-    const auto component = call.integer("component", 0, session.settings.components() - 1);
-    replayed(session).read_gradient(static_cast<int>(component), call.scalar_operand(1),
-                                    call.result(0, Type::kReal).all<double>());
+    const auto component = call.integer("component", 0, session.setup.components() - 1);
+    const std::span<double> out = call.result(0, Type::kReal).all<double>();
+    std::ranges::fill(out, 0.0);
+    replayed(session).add_gradient(static_cast<int>(component), call.scalar_operand(1), out);
   });
 }
 
 void outcome(const Call& call) {
   with_session(call, [&](Session& session, int64_t) {
-    call.scalar_result(0) = replayed(session).outcome(call.scalar_operand(1));
+    const std::vector<bool>& outcomes = replayed(session).outcomes();
+    const int64_t index = call.scalar_operand(1);
+    if (index < 0 || index >= std::ssize(outcomes)) {
+      malformed("the branch has ", outcomes.size(), " outcomes, and none at ", index);
+    }
+    call.scalar_result(0) = outcomes[index];
   });
 }
 
 void close_session(const Call& call) {
   with_session(call, [&](Session& session, int64_t handle) {
-    if (session.walk.action() != Action::kDone) malformed("an unfinished circuit is closed");
+    if (session.feed.action() != Action::kDone) malformed("an unfinished circuit is closed");
     std::vector<std::span<double>> outputs;
     for (int64_t i = 0; i < call.results(); ++i) {
       outputs.push_back(call.result(i, Type::kReal).all<double>());
     }
-    session.walk.copy_results(outputs);
+    session.evaluation.copy_results(outputs);
     const std::lock_guard lock(registry().mutex);
     registry().sessions.erase(handle);
     std::set<int64_t>& handles = registry().runs[session.run].handles;

@@ -1,126 +1,115 @@
 #include "calls/table_cache.hpp"
 
 #include <algorithm>
-#include <list>
-#include <mutex>
+#include <bit>
+#include <optional>
 #include <string>
 
-#include "support/error.hpp"
+#include "calls/cache.hpp"
+#include "program/decoder.hpp"
 #include "support/limits.hpp"
-#include "tape/decoder.hpp"
 
 namespace ketjit::runtime {
 namespace {
 
-struct Entry {
-  uint64_t hash;
-  std::vector<int64_t> context;
+struct ProgramEntry {
   std::vector<int32_t> words;
+  Program program;
+};
+
+struct UnrolledEntry {
+  std::shared_ptr<const Program> program;
+  std::vector<int64_t> context;
   std::string sites;
-  std::shared_ptr<const Decoded> decoded;
-  int64_t bytes;
+  std::optional<Unrolled> unrolled;
 };
 
-struct Cache {
-  std::mutex mutex;
-  std::list<Entry> entries;  // The most recently used comes first.
-  int64_t bytes = 0;
-};
-
-Cache& cache() {
-  static auto* const instance = new Cache;
-  return *instance;
+// Never destroyed, since XLA's threads may outlive the interpreter.
+Cache<ProgramEntry>& programs() {
+  static auto* const cache =
+      new Cache<ProgramEntry>(limits::kCachedPrograms, limits::kCachedTableBytes);
+  return *cache;
 }
 
-// Everything beside its words that decides what a table decodes to.
-std::vector<int64_t> context_of(const Settings& settings, const Table& table) {
-  std::vector<int64_t> context;
-  context.reserve(16 + settings.labels.size() + table.banks.size());
-  context = {settings.reg.wires,   settings.reg.mixed, settings.reg.single,
-             settings.device != 0, settings.shots,     std::ssize(settings.labels)};
-  context.insert(context.end(), settings.labels.begin(), settings.labels.end());
-  for (const BankRow& bank : table.banks) {
+Cache<UnrolledEntry>& unrolled_programs() {
+  static auto* const cache =
+      new Cache<UnrolledEntry>(limits::kCachedTables, limits::kCachedTableBytes);
+  return *cache;
+}
+
+uint64_t mix(uint64_t hash, uint64_t value) { return std::rotl(hash, 7) + value * 0x100000001b3; }
+
+// Everything beside the program and its sites that decides what it unrolls to.
+void write_context(const Setup& setup, std::span<const BankRow> banks,
+                   std::vector<int64_t>& context) {
+  context = {setup.wires, setup.simulator, setup.single, setup.shots, std::ssize(setup.labels)};
+  context.insert(context.end(), setup.labels.begin(), setup.labels.end());
+  for (const BankRow& bank : banks) {
     context.push_back(2 * bank.size + bank.is_real);
     if (!bank.is_real) context.insert(context.end(), bank.integers, bank.integers + bank.size);
   }
-  return context;
 }
 
-// Of a long table it reads only a sample. The comparison that follows is complete.
-uint64_t hash_of(std::span<const int64_t> context, std::span<const int32_t> words) {
-  uint64_t hash = words.size();
-  const auto add = [&](uint64_t value) { hash = (hash ^ value) * 0x100000001b3; };
-  for (const int64_t value : context) add(value);
-  for (size_t i = 0; i < words.size(); i += words.size() / 61 + 1) add(words[i]);
-  return hash;
-}
-
-int64_t bytes_of(const Circuit& circuit) {
-  int64_t items = std::ssize(circuit.operations);
-  for (const Readout& readout : circuit.readouts) items += 1 + std::ssize(readout.terms);
-  return 400 * items;
-}
-
-std::shared_ptr<const Decoded> decode_whole(const Settings& settings, const Table& table) {
-  struct TooLong {};
-  Recorder recorder(settings, [] { throw TooLong{}; });
-  try {
-    decode(table, 0, recorder);
-  } catch (const TooLong&) {
-    return nullptr;
+int64_t bytes_of(const Program& program) {
+  int64_t bytes = program.instructions.size() * sizeof(Instruction) +
+                  program.integers.size() * sizeof(Integer) + program.parts.size() * sizeof(Part);
+  for (const ReadoutRecipe& recipe : program.recipes) {
+    bytes += sizeof(recipe) + 96 * recipe.terms.size() + 8 * recipe.rows.size();
   }
-  auto decoded = std::make_shared<Decoded>();
-  const Circuit& circuit = decoded->circuit = recorder.finish();
-  if (circuit.measurement) malformed("ketjit_execute takes no MEASURE");
-  if (settings.is_exact_simulation()) {
-    decoded->plan = make_plan(settings.reg, circuit.operations, circuit.readouts);
+  return bytes;
+}
+
+int64_t bytes_of(const Stretch& stretch) {
+  int64_t items = std::ssize(stretch.operations), entries = 0;
+  for (const Readout& readout : stretch.readouts) {
+    items += 1 + std::ssize(readout.terms);
+    entries += std::ssize(readout.rows);
   }
-  return decoded;
+  return 400 * items + 16 * entries;
 }
 
 }  // namespace
 
-std::shared_ptr<const Decoded> decode_cached(const Settings& settings, const Table& table) {
-  std::vector<int64_t> context = context_of(settings, table);
-  const uint64_t hash = hash_of(context, table.words);
-  Cache& all = cache();
-  {
-    const std::lock_guard lock(all.mutex);
-    const auto found = std::ranges::find_if(all.entries, [&](const Entry& entry) {
-      return entry.hash == hash && entry.context == context && entry.sites == table.sites &&
-             std::equal(table.words.begin(), table.words.end(), entry.words.begin(),
-                        entry.words.end());
-    });
-    if (found != all.entries.end()) {
-      all.entries.splice(all.entries.begin(), all.entries, found);
-      return found->decoded;
-    }
+std::shared_ptr<const Program> decode_cached(std::span<const int32_t> table) {
+  // Of a long table the hash reads only a sample. The comparison that follows is complete.
+  uint64_t hash = table.size();
+  for (size_t i = 0; i < table.size(); i += table.size() / 61 + 1) hash = mix(hash, table[i]);
+  auto entry = programs().find(hash, [&](const ProgramEntry& one) {
+    return std::equal(table.begin(), table.end(), one.words.begin(), one.words.end());
+  });
+  if (!entry) {
+    entry =
+        std::make_shared<ProgramEntry>(ProgramEntry{{table.begin(), table.end()}, decode(table)});
+    programs().insert(hash, entry, table.size_bytes() + bytes_of(entry->program));
   }
-  const std::shared_ptr<const Decoded> decoded = decode_whole(settings, table);
-  if (!decoded) return nullptr;
-  const int64_t bytes = bytes_of(decoded->circuit) + 8 * std::ssize(context) +
-                        12 * std::ssize(table.words) + std::ssize(table.sites);
-  Entry entry{hash,
-              std::move(context),
-              {table.words.begin(), table.words.end()},
-              std::string(table.sites),
-              decoded,
-              bytes};
-  const std::lock_guard lock(all.mutex);
-  while (!all.entries.empty() && (all.bytes + bytes > limits::kCachedTableBytes ||
-                                  std::ssize(all.entries) >= limits::kCachedTables)) {
-    all.bytes -= all.entries.back().bytes;
-    all.entries.pop_back();
+  return {entry, &entry->program};
+}
+
+std::shared_ptr<const Unrolled> unroll_cached(const std::shared_ptr<const Program>& program,
+                                              std::span<const BankRow> banks,
+                                              std::string_view sites, const Setup& setup,
+                                              const Simulator& simulator) {
+  thread_local std::vector<int64_t> context;  // A hit then allocates nothing.
+  write_context(setup, banks, context);
+  auto hash = reinterpret_cast<uintptr_t>(program.get());
+  for (const int64_t value : context) hash = mix(hash, value);
+  auto entry = unrolled_programs().find(hash, [&](const UnrolledEntry& one) {
+    return one.program == program && one.context == context && one.sites == sites;
+  });
+  if (!entry) {
+    entry = std::make_shared<UnrolledEntry>(UnrolledEntry{
+        program, context, std::string(sites), unroll({*program, banks, sites}, setup, simulator)});
+    const int64_t bytes = bytes_of(*program) + 8 * entry->context.size() + sites.size() +
+                          (entry->unrolled ? bytes_of(entry->unrolled->stretch) : 0);
+    unrolled_programs().insert(hash, entry, bytes);
   }
-  all.bytes += bytes;
-  all.entries.push_front(std::move(entry));
-  return decoded;
+  if (!entry->unrolled) return nullptr;
+  return {entry, &*entry->unrolled};
 }
 
 void release_tables() {
-  const std::lock_guard lock(cache().mutex);
-  cache().entries.clear();
-  cache().bytes = 0;
+  unrolled_programs().clear();
+  programs().clear();
 }
 
 }  // namespace ketjit::runtime

@@ -1,21 +1,21 @@
-// Circuits of one table, decoded once.
+// Tables, decoded once.
 #pragma once
 
 #include <memory>
+#include <span>
 
-#include "engine/engine.hpp"
-#include "tape/circuit.hpp"
-#include "tape/settings.hpp"
+#include "execute/unrolled.hpp"
+#include "program/program.hpp"
 
 namespace ketjit::runtime {
 
-struct Decoded {
-  Circuit circuit;
-  std::shared_ptr<const Plan> plan;  // Null unless it is for an exact simulation.
-};
+std::shared_ptr<const Program> decode_cached(std::span<const int32_t> table);
 
-// The table's circuit, or null if that is too long to hold at once. Its slots are the real banks.
-std::shared_ptr<const Decoded> decode_cached(const Settings& settings, const Table& table);
+// Null if it is too long to hold at once.
+std::shared_ptr<const Unrolled> unroll_cached(const std::shared_ptr<const Program>& program,
+                                              std::span<const BankRow> banks,
+                                              std::string_view sites, const Setup& setup,
+                                              const Simulator& simulator);
 
 void release_tables();
 

@@ -10,7 +10,8 @@ namespace {
 
 struct Kept {
   Origin origin;
-  State state;
+  std::shared_ptr<SimulatedState> state;
+  double bytes;
 };
 
 struct Store {
@@ -24,37 +25,36 @@ Store& store() {
   return *instance;
 }
 
-double bytes_of(const Kept& kept) {
-  return bytes_needed(kept.origin.reg, 0, false) + 8.0 * double(kept.origin.values.size());
-}
-
 }  // namespace
 
-int64_t keep_state(Origin origin, State state) {
-  Kept kept{std::move(origin), std::move(state)};
+int64_t keep_state(Origin origin, std::shared_ptr<SimulatedState> state, double state_bytes) {
+  const double own_bytes = state_bytes + 8.0 * static_cast<double>(origin.values.size());
+  Kept kept{std::move(origin), std::move(state), own_bytes};
   Store& all = store();
   const std::lock_guard lock(all.mutex);
-  double bytes = bytes_of(kept);
-  for (const auto& [ticket, other] : all.by_ticket) bytes += bytes_of(other);
+  double bytes = kept.bytes;
+  for (const auto& [ticket, other] : all.by_ticket) bytes += other.bytes;
   while (!all.by_ticket.empty() &&
          (bytes > limits::kTicketBytes || std::ssize(all.by_ticket) >= limits::kTickets)) {
-    bytes -= bytes_of(all.by_ticket.begin()->second);
+    bytes -= all.by_ticket.begin()->second.bytes;
     all.by_ticket.erase(all.by_ticket.begin());
   }
   all.by_ticket.emplace(++all.last_ticket, std::move(kept));
   return all.last_ticket;
 }
 
-std::optional<State> redeem_state(int64_t ticket, const Origin& expected) {
+std::shared_ptr<SimulatedState> redeem_state(int64_t ticket, const Origin& expected) {
   std::unique_lock lock(store().mutex);
   const auto node = store().by_ticket.extract(ticket);
   lock.unlock();
   if (!node) return {};
   const Origin& origin = node.mapped().origin;
   const bool same_circuit =
-      origin.decoded == expected.decoded ||
-      origin.decoded->circuit.operations == expected.decoded->circuit.operations;
-  if (!same_circuit || origin.reg != expected.reg || origin.values != expected.values) return {};
+      origin.unrolled == expected.unrolled ||
+      origin.unrolled->stretch.operations == expected.unrolled->stretch.operations;
+  const bool same_simulator = origin.simulator == expected.simulator &&
+                              origin.wires == expected.wires && origin.single == expected.single;
+  if (!same_circuit || !same_simulator || origin.values != expected.values) return {};
   return std::move(node.mapped().state);
 }
 

@@ -2,26 +2,26 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "calls/table_cache.hpp"
-#include "engine/engine.hpp"
+#include "simulators/simulator.hpp"
 
 namespace ketjit::runtime {
 
 // What a state was made from.
 struct Origin {
-  Register reg;
-  std::shared_ptr<const Decoded> decoded;
+  int simulator, wires;
+  bool single;
+  std::shared_ptr<const Unrolled> unrolled;
   std::vector<double> values;
 };
 
 // Returns a ticket. The oldest states make room.
-int64_t keep_state(Origin origin, State state);
+int64_t keep_state(Origin origin, std::shared_ptr<SimulatedState> state, double state_bytes);
 
 // The ticket's state, if it is still there and has this origin. Either way the ticket is used up.
-std::optional<State> redeem_state(int64_t ticket, const Origin& expected);
+std::shared_ptr<SimulatedState> redeem_state(int64_t ticket, const Origin& expected);
 
 void release_tickets();
 

@@ -67,7 +67,7 @@ void work_for_run(int64_t id) {
 }
 
 void check_interrupt() {
-  if (stopped.load(std::memory_order_relaxed)) fail("The circuit was interrupted.");
+  if (stopped.load(std::memory_order_relaxed)) fail_on_interrupt();
   keep_handler_in_place();
   Work& mine = work;
   const uint32_t count = signals.load(std::memory_order_relaxed) - mine.start;
@@ -76,7 +76,7 @@ void check_interrupt() {
     mine.is_excused = true;
     return;
   }
-  fail("The circuit was interrupted.");
+  fail_on_interrupt();
 }
 
 void watch_interrupts(bool (*stops_program)()) {

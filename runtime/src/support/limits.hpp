@@ -1,4 +1,4 @@
-// Every limit of the runtime. doc/limits.md explains them to users.
+// The runtime's own limits. doc/limits.md explains them to users, with those of contract.py.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,6 @@ inline constexpr int64_t kFlushReals = 1 << 21;
 inline constexpr int64_t kOperations = 1 << 22;
 inline constexpr int64_t kReals = 1 << 28;
 
-inline constexpr int64_t kWires = 1 << 16;
 inline constexpr int64_t kReadouts = 1 << 20;
 inline constexpr int64_t kShots = int64_t{1} << 40;
 
@@ -33,6 +32,8 @@ inline constexpr int64_t kCountedMeasurements = 100'000;
 inline constexpr int64_t kExportedMeasurements = 256;
 inline constexpr int64_t kExportedBranches = 4096;
 
+// Of each of the two caches: decoded programs, and the stretches of those without measurements.
+inline constexpr int64_t kCachedPrograms = 4096;
 inline constexpr int64_t kCachedTables = 256;
 inline constexpr int64_t kCachedTableBytes = 64 << 20;
 inline constexpr int64_t kTickets = 64;

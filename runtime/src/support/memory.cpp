@@ -49,7 +49,7 @@ bool fits_in_memory(double bytes) {
 
 void require_memory(double bytes, std::string_view what) {
   if (fits_in_memory(bytes)) return;
-  fail(what, " needs ", std::setprecision(3), bytes / kGibibyte, " GiB of memory, but ",
+  fail_with(Fault::kMemory, "", what, " needs ", std::setprecision(3), bytes / kGibibyte, " GiB of memory, but ",
        available_bytes() / kGibibyte, " GiB are available.");
 }
 

@@ -9,5 +9,5 @@ if(SANITIZE)
 endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
-include(../../src/engine/engine.cmake)
+include(../../src/simulators/dense/engine/engine.cmake)
 include(engine_test.cmake)

@@ -1,5 +1,5 @@
 // Compares the engine with the reference on random circuits, in every configuration.
-// Usage: engine_test [CIRCUITS [FIRST_SEED]]
+// Usage: engine_test [CIRCUITS [FIRST_SEED [INSTRUCTION_SET]]]
 #include <atomic>
 #include <cmath>
 #include <cstdio>
@@ -8,9 +8,9 @@
 #include <thread>
 #include <utility>
 
-#include "engine/backend.hpp"
 #include "random_circuit.hpp"
 #include "reference.hpp"
+#include "simulators/dense/engine/backend.hpp"
 
 namespace ketjit {
 extern const InstructionSet kWide;
@@ -36,7 +36,7 @@ double dot(const Reals& a, const Reals& b) {
 // The results, end to end, with their derivatives.
 Duals simulate(const RandomCircuit& circuit, const Parameters& parameters,
                std::vector<size_t>& sizes) {
-  Simulator simulator(circuit.reg, parameters);
+  NaiveSimulator simulator(circuit.reg, parameters);
   simulator.apply(circuit.operations);
   Duals all;
   sizes.clear();
@@ -226,11 +226,11 @@ std::vector<const InstructionSet*> instruction_sets() {
   return sets;
 }
 
-// With these limits, small circuits have many tiles, segments, threads and recomputations.
+// With these limits, small circuits have many tiles, sections, threads and recomputations.
 Settings cramped(const InstructionSet* set) {
   return {.instruction_set = set,
           .tile_bytes = 256,
-          .segment_packs = 40,
+          .section_packs = 40,
           .checkpoint_bytes = 4096,
           .threaded_work = 1};
 }
@@ -337,7 +337,10 @@ void check_interruption(const InstructionSet* set) {
 int main(int argc, char** argv) {
   const unsigned count = argc > 1 ? std::stoul(argv[1]) : 96,
                  first = argc > 2 ? std::stoul(argv[2]) : 0;
-  const auto sets = instruction_sets();
+  auto sets = instruction_sets();
+  if (argc > 3) std::erase_if(sets, [&](auto* set) { return std::string(argv[3]) != set->name; });
+  constexpr int kSkipped = 77;
+  if (sets.empty()) return kSkipped;
   for (unsigned seed = first; seed < first + count; ++seed) check_random_circuit(seed, sets);
   check_concurrent_callers(sets.back());
   for (bool mixed : {false, true}) check_weights_and_samples(mixed);

@@ -7,8 +7,8 @@
 #include <random>
 #include <vector>
 
-#include "engine/engine.hpp"
-#include "engine/gates.hpp"
+#include "simulators/dense/engine/engine.hpp"
+#include "program/gates.hpp"
 
 namespace reference {
 
@@ -110,6 +110,7 @@ class RandomCircuit {
         [[fallthrough]];
       case GateKind::kRotation:
         op.slot = add_angle();
+        op.scale = below(4) ? 1 : 2 * uniform();
         break;
       case GateKind::kMatrix:
         op.slot = add_entries(matrix(size, unitary));
@@ -146,7 +147,8 @@ class RandomCircuit {
     int gate;
     do {
       gate = below(gate_table().size());
-    } while (gate_table()[gate].wires < 0 || gate_table()[gate].wires > int(wires.size()));
+    } while (gate_table()[gate].wires < 0 || gate_table()[gate].wires > int(wires.size()) ||
+ gate_table()[gate].kind == GateKind::kChannel);
     if (below(2)) std::ranges::reverse(wires);
     wires.resize(gate_table()[gate].wires);
     add(gate, wires);
@@ -196,6 +198,7 @@ class RandomCircuit {
           op.merged = below(2);
           if (!op.merged) op.gate = gate_id(std::array{"RX", "RY", "RZ"}[below(3)]);
           op.inverted = below(2);
+          op.scale = below(2) ? 1 : 2 * uniform();
           op.slot = add_angle();
           operations.push_back(op);
         }

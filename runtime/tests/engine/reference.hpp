@@ -5,8 +5,8 @@
 #include <complex>
 #include <vector>
 
-#include "engine/engine.hpp"
-#include "engine/gates.hpp"
+#include "simulators/dense/engine/engine.hpp"
+#include "program/gates.hpp"
 
 namespace reference {
 
@@ -33,9 +33,9 @@ constexpr Z kI(0, 1);
 
 inline Dual exp(const Dual& x) { return Dual{1, x.a, x.b, x.ab + x.a * x.b} * std::exp(x.v); }
 
-class Simulator {
+class NaiveSimulator {
  public:
-  Simulator(const Register& reg, const Parameters& parameters)
+  NaiveSimulator(const Register& reg, const Parameters& parameters)
       : n_(reg.wires), mixed_(reg.mixed), parameters_(parameters), state_(1u << total()) {
     state_[0] = {1};
   }
@@ -171,7 +171,7 @@ class Simulator {
   }
 
   void rotate_pauli(const Operation& op, const std::vector<int>& wires, int shift) {
-    const Dual angle = real(op.slot) * (op.inverted ? -0.5 : 0.5);
+    const Dual angle = real(op.slot) * (op.scale * (op.inverted ? -0.5 : 0.5));
     const Dual up = exp(angle * kI), down = exp(angle * -kI);
     const Dual cosine = (up + down) * 0.5, minus_i_sine = (down + up * -1.0) * 0.5;
     Duals next(state_.size());
@@ -202,7 +202,7 @@ class Simulator {
     for (size_t e = 0; e < size * size; ++e) {
       if (gate.kind == GateKind::kFixed) matrix[e] = {gate.matrix[e]};
       for (const Eigenspace& space : gate.eigenspaces) {
-        matrix[e] += exp(real(op.slot) * (kI * space.eigenvalue)) * space.projector[e];
+        matrix[e] += exp(real(op.slot) * (kI * (op.scale * space.eigenvalue))) * space.projector[e];
       }
     }
     for (size_t i = 0; i < size; ++i) {

@@ -20,7 +20,8 @@ func.func @shrinks_to_what_is_seen(%s: !quantum.state, %x: tensor<1x4xf64>, %w: 
 }
 
 // CHECK-LABEL: func.func @an_adjoint_stays_whole
-// CHECK: quantum.begin_adjoint
+// CHECK: quantum.adjoint
+// CHECK-NEXT: ^bb0
 // CHECK-NEXT: name = "CNOT"
 // CHECK-NEXT: name = "Hadamard"
 func.func @an_adjoint_stays_whole(%s: !quantum.state, %x: tensor<1x4xf64>, %w: tensor<1x4xi64>) -> !quantum.state
@@ -28,10 +29,12 @@ func.func @an_adjoint_stays_whole(%s: !quantum.state, %x: tensor<1x4xf64>, %w: t
   %constants = stablehlo.constant dense<[[0.0, 0.5, 1.0]]> : tensor<1x3xf64>
   %0 = "quantum.bind"(%s, %constants, %x, %w) {banks = 2}
       : (!quantum.state, tensor<1x3xf64>, tensor<1x4xf64>, tensor<1x4xi64>) -> !quantum.state
-  %1 = "quantum.begin_adjoint"(%0) : (!quantum.state) -> !quantum.state
-  %2 = "quantum.gate"(%1) {name = "CNOT", wires = [1, 0]} : (!quantum.state) -> !quantum.state
-  %3 = "quantum.gate"(%2) {name = "Hadamard", wires = [1]} : (!quantum.state) -> !quantum.state
-  %4 = "quantum.end_adjoint"(%3) : (!quantum.state) -> !quantum.state
+  %4 = "quantum.adjoint"(%0) ({
+  ^bb0(%1: !quantum.state):
+    %2 = "quantum.gate"(%1) {name = "CNOT", wires = [1, 0]} : (!quantum.state) -> !quantum.state
+    %3 = "quantum.gate"(%2) {name = "Hadamard", wires = [1]} : (!quantum.state) -> !quantum.state
+    "quantum.yield"(%3) : (!quantum.state) -> ()
+  }, {}) : (!quantum.state) -> !quantum.state
   %5 = "quantum.probs"(%4) {wires = [0]} : (!quantum.state) -> !quantum.state
   return %5 : !quantum.state
 }

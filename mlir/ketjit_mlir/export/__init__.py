@@ -1,0 +1,1 @@
+"""Reads a closed circuit and its banks as gates, without simulating it."""

@@ -1,0 +1,53 @@
+"""What each simulator can do, and what its state costs.
+
+The passes, the error messages and the runtime (through a header that the build generates) all read
+these declarations.
+"""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+
+
+class Feature(enum.IntFlag):
+    CHANNELS = enum.auto()  # It applies noise.
+    AMPLITUDES = enum.auto()  # It gives the state vector.
+    ADJOINT_SWEEP = enum.auto()  # Without shots, it carries tangents and pulls cotangents back.
+    ENTRY_DERIVATIVES = enum.auto()  # Without shots, it takes matrices that are not unitary.
+    SNAPSHOTS = enum.auto()  # It holds a state, which a branch can copy.
+
+
+@dataclass(frozen=True)
+class Simulator:
+    name: str
+    noun: str  # What it holds, for messages.
+    features: Feature
+    bits_per_wire: int  # Of the index of an amplitude.
+    # In double and in single precision. An outcome with a smaller share of its measurement's weight
+    # is a rounding error.
+    noise_floors: tuple[float, float]
+
+    def state_bytes(self, wires: int, single: bool) -> int:
+        return (8 if single else 16) << self.bits_per_wire * wires
+
+
+_DENSE = Feature.ADJOINT_SWEEP | Feature.ENTRY_DERIVATIVES | Feature.SNAPSHOTS
+
+# A state vector squares its errors. A density matrix does not, and another device may not.
+STATE_VECTOR = Simulator(
+    "statevector", "a state vector", _DENSE | Feature.AMPLITUDES, 1, (1e-27, 1e-12)
+)
+DENSITY = Simulator("density", "a density matrix", _DENSE | Feature.CHANNELS, 2, (2e-15, 5e-7))
+# Any device that is not built in. It refuses for itself what it cannot do.
+DEVICE = Simulator(
+    "device",
+    "a device that is not built in",
+    Feature.CHANNELS | Feature.AMPLITUDES,
+    1,
+    (2e-15, 5e-7),
+)
+
+BUILT_IN = {simulator.name: simulator for simulator in (STATE_VECTOR, DENSITY)}
+# A simulator's position is its number in the runtime's calls.
+SIMULATORS = BUILT_IN | {DEVICE.name: DEVICE}

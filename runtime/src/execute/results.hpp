@@ -1,0 +1,52 @@
+// The results of a circuit, summed over its branches, and their cotangents.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "support/random.hpp"
+#include "program/stretch.hpp"
+#include "program/setup.hpp"
+
+namespace ketjit::runtime {
+
+class Results {
+ public:
+  // An empty cotangent is zero, and an empty output is not wanted. Outputs start as zeros. Without
+  // any, the results are kept here for `copy_to`.
+  Results(const Setup& setup, std::vector<std::span<const double>> cotangents,
+          std::optional<std::vector<std::span<double>>> outputs);
+
+  // Checks a branch's readouts against the buffers and the branches before.
+  void expect(const Stretch& stretch);
+
+  // One for each readout. Null ones are not wanted, or zero.
+  std::span<double* const> totals() const { return totals_; }
+  std::span<const double* const> cotangents() const { return cotangents_; }
+  bool may_be_wanted() const;
+
+  void clear();
+  // Divides the results of one branch by its probability.
+  void normalise(const Stretch& stretch, double probability);
+  // Turns sums over shots into means, and puts the rows of samples in a random order.
+  void finish_shots(double probability, Random random);
+  void copy_to(std::span<const std::span<double>> outputs) const;
+
+ private:
+  void start(const Stretch& stretch);
+
+  const Setup& setup_;
+  std::vector<std::span<const double>> given_cotangents_;
+  std::optional<std::vector<std::span<double>>> outputs_;
+  bool started_ = false;
+  std::vector<int64_t> sizes_;
+  std::vector<bool> is_samples_;
+  std::vector<std::string> refusals_;  // Why a result cannot be had, should it be wanted.
+  std::vector<std::vector<double>> storage_;
+  std::vector<double*> totals_;
+  std::vector<const double*> cotangents_;
+};
+
+}  // namespace ketjit::runtime

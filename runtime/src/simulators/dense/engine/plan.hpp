@@ -1,0 +1,32 @@
+// A circuit's structure, and its schedules.
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "simulators/dense/engine/engine.hpp"
+#include "simulators/dense/engine/schedule.hpp"
+
+namespace ketjit {
+
+class Plan {
+ public:
+  Plan(const Register& reg, std::span<const Operation> operations,
+       std::span<const Readout> readouts)
+      : reg(reg),
+        operations(operations.begin(), operations.end()),
+        readouts(readouts.begin(), readouts.end()) {}
+
+  // For one state, or for a batch across the lanes. Each is made on first use.
+  const Schedule& schedule(bool batched) const;
+
+  const Register reg;
+  const std::vector<Operation> operations;
+  const std::vector<Readout> readouts;
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::optional<Schedule> schedules_[2];
+};
+
+}  // namespace ketjit
