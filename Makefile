@@ -4,13 +4,30 @@ BIN := $(VENV)/bin
 NATIVE := $(shell find runtime -type f \( -name '*.[ch]pp' -o -name '*.h' -o -name '*.cmake' -o -name '*.txt' \)) \
 	runtime/generate.py $(addprefix mlir/ketjit_mlir/,contract.py gates.py simulators.py)
 
-.PHONY: demo test lint format bench sanitize reference clean
+PYTEST := python -m pytest -n auto --dist worksteal -q
+# Without the flags of tests/conftest.py, XLA optimises as it does for users.
+QUICK := XLA_FLAGS= $(PYTEST) @tests/quick.txt
+JAX ?= 0.12
+OTHER := $(abspath .venv-jax$(JAX))
+
+.PHONY: demo quick quick-on test lint format bench sanitize reference clean
 
 demo: $(VENV)/.ketjit
 	$(BIN)/python examples/h2.py
 
-test: $(VENV)/.ketjit $(VENV)/.test
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m pytest -n auto --dist worksteal -q
+quick: $(VENV)/.ketjit $(VENV)/.quick
+	PATH="$(abspath $(BIN)):$$PATH" $(QUICK)
+
+# The quick tests on another PYTHON and JAX, with the runtime that is already built.
+quick-on: $(VENV)/.ketjit
+	$(PYTHON) -m venv --without-pip $(OTHER)
+	$(BIN)/python -m pip --python $(OTHER) install --quiet --upgrade --group quick 'jax==$(JAX).*' \
+		--editable . --config-settings=wheel.cmake=false
+	KETJIT_RUNTIME_LIBRARY="$$($(BIN)/python -c 'import ketjit_runtime as r; print(r.package_file("libketjit.so"))')" \
+		PATH="$(OTHER)/bin:$$PATH" $(QUICK)
+
+test: quick $(VENV)/.test
+	PATH="$(abspath $(BIN)):$$PATH" $(PYTEST)
 
 lint: $(VENV)/.ketjit $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -34,7 +51,7 @@ reference: $(VENV)/.ketjit
 	$(BIN)/python doc/reference.py
 
 clean:
-	rm -rf $(VENV) build
+	rm -rf $(VENV) .venv-jax* build
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,13 +1,16 @@
 import gc
 import os
+from importlib import metadata
 
 # The tests compile thousands of tiny kernels, each of which runs once. XLA's own passes stay on.
+# `make quick` sets XLA_FLAGS to nothing, and so compiles as users do.
 _QUICK_CODE = [
     "--xla_backend_optimization_level=0",
     "--xla_cpu_parallel_codegen_split_count=1",
-    "--xla_cpu_use_fusion_emitters=false",
     "--xla_llvm_disable_expensive_passes=true",
 ]
+if metadata.version("jaxlib").startswith("0.10."):
+    _QUICK_CODE.append("--xla_cpu_use_fusion_emitters=false")
 os.environ.setdefault("XLA_FLAGS", " ".join(_QUICK_CODE))
 os.environ.setdefault("MPLBACKEND", "Agg")
 

@@ -10,9 +10,8 @@ from ketjit._autograph import autograph_source, disable_autograph, run_autograph
 from ketjit._base import tracing_state as _tracing_state
 from ketjit._base.errors import CompileError, DifferentiableCompileError
 from ketjit._callbacks import accelerate, debug_assert, pure_callback
-from ketjit._capture.hashing import checked_hash as _checked_hash
-from ketjit._compat import jax_internals as _jax_internals
-from ketjit._compat import pennylane_internals as _pennylane_internals
+from ketjit._capture.hashing import check_hash as _check_hash
+from ketjit._compat import patches as _patches
 from ketjit._control_flow.branches import cond, switch
 from ketjit._control_flow.loops import for_loop, while_loop
 from ketjit._control_flow.measure import measure
@@ -23,12 +22,8 @@ from ketjit._qnode.qnode import call_qnode as _call_qnode
 
 __version__ = _metadata.version("ketjit")
 
-_jax_internals.enable_x64_unless_chosen()
-_jax_internals.Tracer.__hash__ = _checked_hash
-_pennylane_internals.allow_own_queues()
-_pennylane_internals.note_processes_of_devices()
-_pennylane_internals.quicken_powers(_tracing_state.is_tracing)
-_pennylane_internals.intercept_qnode_calls(_tracing_state.is_tracing, _call_qnode)
+_patches.prepare_process()
+_patches.install(_tracing_state.is_tracing, _call_qnode, _check_hash)
 
 __all__ = [
     "QJIT",

@@ -80,11 +80,11 @@ def filled(n):
     return ketjit.for_loop(0, n, 1)(lambda i, rows: rows.at[i].set(coins()))(jnp.zeros((3, 64)))
 
 
-def scanned_under_grad():
+def scanned_under_grad(wrap=lambda fn: fn):
     def loss(weights):
         return jax.lax.scan(lambda total, w: (total + w @ coins(), None), 0.0, weights)[0]
 
-    return jax.grad(loss)(jnp.ones((3, 64)))
+    return jax.grad(wrap(loss))(jnp.ones((3, 64)))
 
 
 @pytest.mark.parametrize("seed", [None, 3])
@@ -97,6 +97,7 @@ def scanned_under_grad():
         lambda: filled(3),
         lambda: filled(jnp.int64(3)),
         scanned_under_grad,
+        lambda: scanned_under_grad(jax.checkpoint),
     ],
 )
 def test_runs_in_one_call_are_independent(many, seed):

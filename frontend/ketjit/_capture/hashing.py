@@ -5,24 +5,19 @@ JAX's tracers have no hash, but PennyLane gives them one, by identity, so that t
 
 from __future__ import annotations
 
-import dis
-import sys
-from typing import Any, NoReturn
+from types import FrameType
+from typing import NoReturn
 
 from ketjit._base.errors import is_library_frame, located
-from ketjit._base.tracing_state import is_tracing
 from ketjit._capture.target import NeedsUnrolling
-
-# Making a dict looks nothing up, and `PauliWord({wire: "X"})` needs one.
-_MAKING_A_DICT = {dis.opmap[name] for name in ("BUILD_MAP", "MAP_ADD", "STORE_SUBSCR")}
+from ketjit._compat.bytecode import is_making_a_dict
 
 
-def checked_hash(tracer: Any) -> int:
-    frame = sys._getframe(1)
-    by_user = not is_library_frame(frame) and is_tracing()
-    if by_user and frame.f_code.co_code[frame.f_lasti] not in _MAKING_A_DICT:
+def check_hash(frame: FrameType) -> None:
+    """Refuses, unless this frame may have the hash of a tracer."""
+    # Making a dict looks nothing up, and `PauliWord({wire: "X"})` needs one.
+    if not is_library_frame(frame) and not is_making_a_dict(frame):
         refuse_lookup()
-    return object.__hash__(tracer)
 
 
 def refuse_lookup() -> NoReturn:

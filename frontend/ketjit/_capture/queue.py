@@ -7,8 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
-import dis
-import itertools
 import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -20,6 +18,7 @@ from pennylane.queuing import AnnotatedQueue, QueuingManager
 from ketjit._base.errors import CompileError, located, user_frame, user_site
 from ketjit._base.tracing_state import is_tracing
 from ketjit._capture.target import CaptureTarget
+from ketjit._compat.bytecode import drops_the_result
 from ketjit._compat.pennylane_internals import own_queues
 
 # The modules of `qml.RX(...)`, `adjoint` and `ctrl`. Others make operators for their own use.
@@ -122,11 +121,7 @@ def _is_bare_statement() -> bool:
         callee = callee.f_back
     if user is None or not callee.f_globals["__name__"].endswith(_MAKERS_OF_OPERATORS):
         return False
-    rest = (dis.opname[op] for op in user.f_code.co_code[user.f_lasti :: 2])
-    names = list(itertools.islice((name for name in rest if name != "CACHE"), 3))
-    # Python 3.11 makes a call in two instructions. A frame may also stand on its call's cache.
-    calls = len(list(itertools.takewhile(lambda name: "CALL" in name, names)))
-    return calls <= 1 + (names[0] == "PRECALL") and names[calls:][:1] == ["POP_TOP"]
+    return drops_the_result(user)
 
 
 def current_target() -> CaptureTarget | None:

@@ -1,19 +1,16 @@
-"""Every private name of JAX that ketjit uses."""
+"""The private names of JAX that ketjit uses, and the differences between its versions."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
-import itertools
-import os
-import sys
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from traceback import walk_stack
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 from jax._src import (
-    api,
     api_util,
     array,
     callback,
@@ -27,24 +24,17 @@ from jax._src import (
 )
 from jax._src.interpreters import ad, mlir, partial_eval
 from jax._src.lib import xla_client
+from jax.extend.core import JaxprEqn, Primitive
 from jaxlib.mlir import ir
 
+_T = TypeVar("_T")
 _Class = TypeVar("_Class", bound=type)
 
 Tracer: Any = partial_eval.DynamicJaxprTracer
 Array = array.ArrayImpl
 NamedAxisEffect = core.NamedAxisEffect
 convert_constvars_jaxpr = partial_eval.convert_constvars_jaxpr
-fallback_linearize_rule = ad.fallback_linearize_rule
-primitive_linearizations = ad.primitive_linearizations
 user_context = source_info_util.user_context
-
-source_info_util.register_exclusion(os.path.dirname(os.path.dirname(__file__)) + os.sep)
-
-
-def enable_x64_unless_chosen() -> None:
-    if "JAX_ENABLE_X64" not in os.environ:
-        jax.config.update("jax_enable_x64", True)
 
 
 def forget_failed_runs() -> None:
@@ -60,15 +50,6 @@ def inside_callback() -> bool:
     return any(f.f_globals.get("__name__") == callback.__name__ for f, _ in walk_stack(None))
 
 
-def is_axis_of_jacfwd(axis: Any) -> bool:
-    """Whether this is the axis of the `vmap` by which `jax.jacfwd` pushes all its tangents."""
-    frames = (f for f, _ in walk_stack(None) if f.f_globals.get("__name__") == api.__name__)
-    for frame, caller in itertools.pairwise(frames):
-        if frame.f_code.co_name == "vmap_f" and frame.f_locals.get("axis_data") is axis:
-            return "pushfwd" in caller.f_code.co_varnames
-    return False
-
-
 def cache_weakly(cls: _Class) -> _Class:
     """Keeps JAX's caches from holding on to the parameters of primitives that have this class."""
     util.weakref_cache_key_types.add(cls)
@@ -80,6 +61,38 @@ def trace_to_jaxpr(fn: Callable[..., Sequence[Any]], avals: Sequence[Any]) -> tu
     wrapped = linear_util.wrap_init(fn, debug_info=info)
     jaxpr, _, consts = partial_eval.trace_to_jaxpr_dynamic(wrapped, list(avals))
     return jaxpr, consts
+
+
+class Linearization(NamedTuple):
+    """`linear` takes the residuals and then the tangents. `nonzero` is about its outputs."""
+
+    results: Sequence[Any]
+    nonzero: Sequence[bool]
+    residuals: Any
+    linear: Callable[..., Sequence[Any]]
+
+
+def define_linearization(primitive: Primitive, rule: Callable[..., Linearization | None]) -> None:
+    """`rule(nonzero, *args, **params)` returns None where the JVP rule is to serve."""
+    # From JAX 0.11 a rule has a second kind of residuals, which it returns and is given back.
+    two_kinds = "structured_residuals" in inspect.get_annotations(ad.LinearizeTrace)
+
+    def adapted(is_vjp: bool, nonzero: Sequence[bool], *args: Any, **params: Any) -> Any:
+        found = rule(nonzero, *args, **params)
+        if found is None:
+            return ad.fallback_linearize_rule(primitive, is_vjp, nonzero, *args, **params)
+        if not two_kinds:
+            return found
+        return *found[:3], None, lambda residuals, _, *dots: found.linear(residuals, *dots)
+
+    ad.primitive_linearizations[primitive] = adapted
+
+
+def split_scan_operands(eqn: JaxprEqn, operands: Sequence[_T]) -> list[list[_T]]:
+    """The constants, the carry, and the arrays that a `scan` walks along."""
+    if "ft_in" in eqn.params:  # From JAX 0.11.
+        return [list(part) for part in eqn.params["ft_in"].update(operands).unpack()]
+    return util.split_list(operands, [eqn.params["num_consts"], eqn.params["num_carry"]])
 
 
 def varying_is_checked() -> bool:
@@ -194,27 +207,6 @@ def allow_everywhere(effect: type) -> None:
     effects.control_flow_allowed_effects.add_type(effect)
     effects.custom_derivatives_allowed_effects.add_type(effect)
     effects.remat_allowed_effects.add_type(effect)
-
-
-def keep_inside_loops(primitive: Any) -> None:
-    """Stops the derivative of a `scan` from hoisting a primitive that has no operands."""
-
-    def rule(trace: Any, **params: Any) -> Any:
-        # Hoisting is partial evaluation, but so is linearization, which needs the value known.
-        frame: Any = sys._getframe()
-        while frame and frame.f_code.co_name not in ("_scan_known_hoisting", "linearize_from_jvp"):
-            frame = frame.f_back
-        if not frame or frame.f_code.co_name != "_scan_known_hoisting":
-            return trace.default_process_primitive(primitive, (), params)
-        aval, found = primitive.abstract_eval(**params)
-        tracer = partial_eval.JaxprTracer(trace, partial_eval.PartialVal.unknown(aval), None)
-        where = source_info_util.current()
-        tracer.recipe = partial_eval.new_eqn_recipe(
-            trace, [], [tracer], primitive, params, found, where
-        )
-        return tracer
-
-    partial_eval.custom_partial_eval_rules[primitive] = rule
 
 
 def with_module(ctx: Any, module: Any) -> Any:

@@ -1,12 +1,11 @@
-"""Every private name of PennyLane that ketjit uses, and the places where it is patched."""
+"""The private names of PennyLane that ketjit uses."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import pennylane as qml
@@ -58,35 +57,6 @@ def without_cached_eigenbases(composites: Sequence[Any]) -> Iterator[None]:
         forget()
 
 
-def intercept_qnode_calls(active: Callable[[], bool], call: Callable[..., Any]) -> None:
-    """PennyLane hands its loops and derivatives to a compiler, but not the call of a QNode."""
-    original = qml.QNode.__call__
-
-    @functools.wraps(original)
-    def intercepted(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return call(self, args, kwargs) if active() else original(self, *args, **kwargs)
-
-    qml.QNode.__call__ = intercepted
-
-
-def quicken_powers(active: Callable[[], bool]) -> None:
-    """PennyLane's `Pow` multiplies the Pauli words of its base once for each factor."""
-    original = qml.ops.Pow.__init__
-
-    @functools.wraps(original)
-    def init(self: Any, /, base: Any = None, z: Any = 1, id: Any = None) -> None:
-        if not (isinstance(z, int) and z > 64 and active() and base.pauli_rep):
-            return original(self, base, z, id)
-        original(self, base, 1, id)
-        self.hyperparameters["z"], self.scalar, self._name = z, z, f"{base.name}**{z}"
-        for bit in f"{z:b}"[1:] if self._pauli_rep else ():
-            self._pauli_rep = self._pauli_rep @ self._pauli_rep
-            if bit == "1":
-                self._pauli_rep = self._pauli_rep @ base.pauli_rep
-
-    qml.ops.Pow.__init__ = init
-
-
 class _Queues(threading.local):
     """PennyLane's one stack of queues, or this thread's own while it works for ketjit."""
 
@@ -97,61 +67,30 @@ class _Queues(threading.local):
         return qml.QueuingManager._active_contexts if self.own is None else self.own
 
     @stack.setter
-    def stack(self, queues: list[Any]) -> None:
+    def stack(self, stack: list[Any]) -> None:
         if self.own is None:
-            qml.QueuingManager._active_contexts = queues
+            qml.QueuingManager._active_contexts = stack
         else:
-            self.own = queues
+            self.own = stack
 
 
-_queues = _Queues()
+queues = _Queues()
 
 
 @contextlib.contextmanager
 def own_queues() -> Iterator[None]:
     """Keeps this thread's gates apart from those of the others."""
-    if _queues.own is not None:
+    if queues.own is not None:
         yield
         return
-    _queues.own = []
+    queues.own = []
     try:
         yield
     finally:
-        _queues.own = None
-
-
-def _stop_recording(cls: Any) -> Iterator[None]:
-    previous, cls._queues.stack = cls._queues.stack, []
-    try:
-        yield
-    finally:
-        cls._queues.stack = previous
-
-
-def allow_own_queues() -> None:
-    manager = qml.QueuingManager
-    queues = manager._queues = _queues
-    manager.add_active_queue = staticmethod(lambda queue: queues.stack.append(queue))
-    manager.remove_active_queue = staticmethod(lambda: queues.stack.pop())
-    manager.recording = staticmethod(lambda: bool(queues.stack))
-    manager.active_context = staticmethod(lambda: queues.stack[-1] if queues.stack else None)
-    # Many of PennyLane's functions are decorated with it already, and hold on to this function.
-    manager.stop_recording.__wrapped__.__code__ = _stop_recording.__code__
+        queues.own = None
 
 
 _IMPORTING_PROCESS = os.getpid()
-
-
-def note_processes_of_devices() -> None:
-    """Lets a device tell whether its generator is a copy of another process's."""
-    original = qml.devices.Device.__init__
-
-    @functools.wraps(original)
-    def init(self: Any, /, *args: Any, **kwargs: Any) -> None:
-        original(self, *args, **kwargs)
-        self._ketjit_process = os.getpid()
-
-    qml.devices.Device.__init__ = init
 
 
 def is_from_another_process(device: Any) -> bool:

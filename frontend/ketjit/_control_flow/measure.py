@@ -11,7 +11,6 @@ import pennylane as qml
 from ketjit._base.errors import CompileError, located
 from ketjit._base.tracing_state import is_tracing
 from ketjit._capture.builder import Marker
-from ketjit._capture.hashing import checked_hash
 from ketjit._capture.queue import current_target, pennylane_is_queuing, recording_is_stopped
 from ketjit._compat import jax_internals, pennylane_internals
 from ketjit._operators.operators import new_outcome
@@ -25,7 +24,6 @@ class _Bit(jax_internals.Tracer):
 
     __slots__ = ()
     __module__ = jax_internals.Tracer.__module__  # PennyLane tells an array's library by this.
-    __hash__ = checked_hash
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:

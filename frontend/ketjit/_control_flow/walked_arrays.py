@@ -146,6 +146,6 @@ def take_rows(
             step.bind(evaluator.inputs(step))
         return list(map(evaluator.value, jaxpr.outvars))
 
-    row_avals = [jax.typeof(x).update(shape=x.shape[1:]) for x in walks.rows.values()]
+    row_avals = [core.mapped_aval(len(x), 0, jax.typeof(x)) for x in walks.rows.values()]
     new, more = jaxpr_tools.trace(body, [*(var.aval for var in jaxpr.invars), *row_avals])
     return Program(new, program.steps), [*more, *consts], list(walks.rows.values())

@@ -200,15 +200,13 @@ def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, fn: Opaque, request
 
 @usual_jax()
 def _linearize(
-    is_vjp: bool, nonzero: Sequence[bool], *args: Any, fn: Opaque, request: Request
-) -> Any:
+    nonzero: Sequence[bool], *args: Any, fn: Opaque, request: Request
+) -> jax_internals.Linearization | None:
     """Lets a value and its gradient share a forward pass, which a JVP rule cannot arrange."""
     avals, _ = request.split_outputs(request.avals)
     wrt = [k for k, flag in enumerate(nonzero) if flag and is_inexact(jax.typeof(args[k]))]
     if request.order or request.keep or not wrt or not inexact(avals):
-        return jax_internals.fallback_linearize_rule(
-            opaque_p, is_vjp, nonzero, *args, fn=fn, request=request
-        )
+        return None
     fn.check(1)
     results, residuals, linear = fn.linearize(args, avals, wrt)
 
@@ -217,7 +215,8 @@ def _linearize(
         found = linear(residuals, {k: tangents[k] for k in wrt})
         return [found.get(k, ad.Zero(aval.to_tangent_aval())) for k, aval in avals.items()]
 
-    return list(results.values()), list(map(is_inexact, request.avals)), residuals, tangents_out
+    moving = list(map(is_inexact, request.avals))
+    return jax_internals.Linearization(list(results.values()), moving, residuals, tangents_out)
 
 
 @usual_jax()
@@ -256,5 +255,5 @@ def with_avals(request: Request, avals: Iterable[Any]) -> Request:
 mlir.register_lowering(opaque_p, _lower)
 ad.primitive_jvps[opaque_p] = _jvp
 ad.primitive_transposes[opaque_p] = _transpose
-jax_internals.primitive_linearizations[opaque_p] = _linearize
+jax_internals.define_linearization(opaque_p, _linearize)
 batching.primitive_batchers[opaque_p] = _batch

@@ -24,7 +24,7 @@ import ketjit_runtime
 from ketjit._base import jaxpr_tools
 from ketjit._base.errors import CompileError
 from ketjit._base.tracing_state import current_options
-from ketjit._compat import jax_internals
+from ketjit._compat import jax_frames, jax_internals
 from ketjit._primitives import host
 from ketjit._primitives.meshes import Devices
 
@@ -124,16 +124,14 @@ def _enter(eqn: core.JaxprEqn, key: Any, inputs: list[Any]) -> Sequence[Any]:
     if name == "cond":
         return jax.lax.switch(inputs[0], list(map(keyed, params["branches"])), key, *inputs[1:])
     if name == "scan":
-        first, count = params["num_consts"], params["num_carry"]
+        consts, initial, arrays = jax_internals.split_scan_operands(eqn, inputs)
 
         def step(carry: list[Any], row: Any) -> Any:
-            outputs = keyed(params["jaxpr"])(row[0], *inputs[:first], *carry, *row[1])
-            return outputs[:count], outputs[count:]
+            outputs = keyed(params["jaxpr"])(row[0], *consts, *carry, *row[1])
+            return outputs[: len(carry)], outputs[len(carry) :]
 
-        rows = derive(key, 0, (params["length"],)), inputs[first + count :]
-        carry, ys = jax.lax.scan(
-            step, inputs[first : first + count], rows, reverse=params["reverse"]
-        )
+        rows = derive(key, 0, (params["length"],)), arrays
+        carry, ys = jax.lax.scan(step, initial, rows, reverse=params["reverse"])
         return [*carry, *ys]
     return jaxpr_tools.bind(eqn, inputs)
 
@@ -178,7 +176,7 @@ def _lower_local(ctx: Any, *, shape: tuple[int, ...], seed: Seed | None, site: i
 
 
 def _batch(axis: Any, values: Any, axes: Any, *, shape: tuple[int, ...], **params: Any) -> Any:
-    if jax_internals.is_axis_of_jacfwd(axis):  # All the columns of a Jacobian belong to one run.
+    if jax_frames.is_axis_of_jacfwd(axis):  # All the columns of a Jacobian belong to one run.
         return draw_p.bind(shape=shape, **params), None
     return draw_p.bind(shape=(axis.size, *shape), **params), 0
 
@@ -202,4 +200,4 @@ _local_p.def_effectful_abstract_eval(_abstract_eval)
 mlir.register_lowering(_local_p, _lower_local)
 mlir.register_lowering(draw_p, _lower)
 batching.fancy_primitive_batchers[draw_p] = _batch
-jax_internals.keep_inside_loops(draw_p)
+jax_frames.keep_inside_loops(draw_p)

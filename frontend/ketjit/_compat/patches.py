@@ -1,0 +1,131 @@
+"""Every place where ketjit changes JAX or PennyLane. `install` is the list.
+
+A patch acts only in a thread that is tracing for ketjit, and otherwise does what it replaced.
+The exceptions stand apart in `prepare_process`.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import Any
+
+import jax
+import pennylane as qml
+from jax._src import core, source_info_util
+
+from ketjit._compat import jax_internals, pennylane_internals
+
+Condition = Callable[[], bool]
+QNodeCall = Callable[[qml.QNode, tuple[Any, ...], dict[str, Any]], Any]
+
+
+def install(
+    is_tracing: Condition, call_qnode: QNodeCall, check_hash: Callable[[FrameType], None]
+) -> None:
+    _restore_is_concrete(is_tracing)
+    _check_hashes_of_tracers(is_tracing, check_hash)
+    _intercept_qnode_calls(is_tracing, call_qnode)
+    _quicken_powers(is_tracing)
+    _allow_own_queues()
+
+
+def prepare_process() -> None:
+    """What has to be in place before any tracing, since arguments and devices are made earlier."""
+    if "JAX_ENABLE_X64" not in os.environ:
+        jax.config.update("jax_enable_x64", True)
+    source_info_util.register_exclusion(os.path.dirname(os.path.dirname(__file__)) + os.sep)
+    _note_processes_of_devices()
+
+
+def _restore_is_concrete(is_tracing: Condition) -> None:
+    """PennyLane 0.45 calls `jax.core.is_concrete`, which JAX 0.10 deprecates and 0.11 lacks."""
+    original = vars(jax.core).get("__getattr__")
+
+    def find(name: str) -> Any:
+        if name == "is_concrete" and is_tracing():
+            return core.is_concrete
+        if original is None:
+            raise AttributeError(f"module 'jax.core' has no attribute {name!r}")
+        return original(name)
+
+    vars(jax.core)["__getattr__"] = find
+
+
+def _check_hashes_of_tracers(is_tracing: Condition, check: Callable[[FrameType], None]) -> None:
+    """PennyLane gives tracers a hash. `check` sees the frame that asks for one, and may raise."""
+    original = jax_internals.Tracer.__hash__
+
+    def checked(tracer: jax.core.Tracer) -> int:
+        if is_tracing():
+            check(sys._getframe(1))
+        return original(tracer)
+
+    jax_internals.Tracer.__hash__ = checked
+
+
+def _intercept_qnode_calls(is_tracing: Condition, call: QNodeCall) -> None:
+    """PennyLane hands its loops and derivatives to a compiler, but not the call of a QNode."""
+    original = qml.QNode.__call__
+
+    @functools.wraps(original)
+    def intercepted(self: qml.QNode, /, *args: Any, **kwargs: Any) -> Any:
+        return call(self, args, kwargs) if is_tracing() else original(self, *args, **kwargs)
+
+    qml.QNode.__call__ = intercepted
+
+
+def _quicken_powers(is_tracing: Condition) -> None:
+    """PennyLane's `Pow` multiplies the Pauli words of its base once for each factor."""
+    original = qml.ops.Pow.__init__
+
+    @functools.wraps(original)
+    def init(self: qml.ops.Pow, /, base: Any = None, z: Any = 1, id: str | None = None) -> None:
+        if not (isinstance(z, int) and z > 64 and is_tracing() and base.pauli_rep):
+            return original(self, base, z, id)
+        original(self, base, 1, id)
+        self.hyperparameters["z"], self.scalar, self._name = z, z, f"{base.name}**{z}"
+        for bit in f"{z:b}"[1:] if self._pauli_rep else ():
+            self._pauli_rep = self._pauli_rep @ self._pauli_rep
+            if bit == "1":
+                self._pauli_rep = self._pauli_rep @ base.pauli_rep
+
+    qml.ops.Pow.__init__ = init
+
+
+def _allow_own_queues() -> None:
+    """PennyLane has one stack of queues for all threads. One that traces uses its own."""
+    manager = qml.QueuingManager
+    queues = manager._queues = pennylane_internals.queues
+    manager.add_active_queue = staticmethod(lambda queue: queues.stack.append(queue))
+    manager.remove_active_queue = staticmethod(lambda: queues.stack.pop())
+    manager.recording = staticmethod(lambda: bool(queues.stack))
+    manager.active_context = staticmethod(lambda: queues.stack[-1] if queues.stack else None)
+    # Many of PennyLane's functions are decorated with it already, and hold on to this function.
+    manager.stop_recording.__wrapped__.__code__ = _stop_recording.__code__
+
+
+def _stop_recording(cls: type[qml.QueuingManager]) -> Iterator[None]:
+    previous, cls._queues.stack = cls._queues.stack, []
+    try:
+        yield
+    finally:
+        cls._queues.stack = previous
+
+
+def _note_processes_of_devices() -> None:
+    """Lets a device tell whether its generator is a copy of another process's.
+
+    It only adds an attribute, which nothing but tracing reads.
+    """
+    original = qml.devices.Device.__init__
+
+    @functools.wraps(original)
+    def init(self: qml.devices.Device, /, *args: Any, **kwargs: Any) -> None:
+        original(self, *args, **kwargs)
+        self._ketjit_process = os.getpid()
+
+    qml.devices.Device.__init__ = init
