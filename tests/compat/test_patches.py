@@ -40,6 +40,7 @@ def test_importing_ketjit_changes_nothing_but_what_is_listed():
         "QNode.__call__",
         "Pow.__init__",
         "Device.__init__",
+        "Device.__new__",
         *(f"QueuingManager.{name}" for name in queues),
     }
 

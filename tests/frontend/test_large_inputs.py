@@ -91,6 +91,23 @@ def test_a_projector_on_a_wide_state():
         qjit(lambda: qml.set_shots(circuit, 10)(0.4, wanted))()
 
 
+@pytest.mark.parametrize("wires", [9, 14])
+def test_a_projector_on_a_wide_state_is_real_and_takes_shots(wires):
+    wanted = state_of(1.9, wires)
+    p = abs(np.vdot(wanted, state_of(0.4, wires))) ** 2
+
+    @qnode(wires)
+    def circuit(x):
+        ansatz(x, wires)
+        projector = qml.Projector(wanted, range(wires))
+        return qml.expval(2 * projector), qml.var(projector)
+
+    exact = qjit(circuit)(0.4)
+    assert exact[1].dtype == float
+    assert_same(exact, (2 * p, p - p**2))
+    assert_same(qjit(qml.set_shots(circuit, 10**5), seed=0)(0.4), exact, 0.02)
+
+
 @pytest.mark.parametrize("shots", [None, 10**5])
 def test_a_product_of_many_hadamards(shots):
     count = 20 if shots is None else 12
@@ -197,3 +214,18 @@ def test_a_high_power_without_a_matrix_is_refused():
         lambda x: (qml.pow(qml.AngleEmbedding(x, range(2)), 3), qml.expval(qml.Z(1)))[1]
     )
     assert_same(qjit(grad(cubed))(uneven(2))[1], -3 * np.sin(3 * uneven(2)[1]))
+
+
+@pytest.mark.parametrize(
+    "apply",
+    [
+        lambda x: qml.pow(qml.Rot(0.1, x, 0.3, 0), 10**18),
+        lambda x: qml.SpecialUnitary(1e14 * x * np.array([1, 0.3, 0.2]), 0),
+        lambda x: qml.exp(qml.X(0) + (x + 1e-20j) * qml.Z(0), 1e14j),
+    ],
+)
+def test_an_exponent_that_rounding_spoils_is_refused(apply):
+    circuit = qnode(1)(lambda x: (apply(x), qml.probs())[1])
+    for call in lambda: qjit(circuit)(0.7), qjit(lambda: circuit(0.7)):
+        with pytest.raises((CompileError, RuntimeError), match=r"inputs.py:\d+: the exponent"):
+            call()

@@ -255,3 +255,54 @@ def test_what_does_not_act_on_qubits_is_refused_by_name(circuit, name):
         CompileError, match=rf"test_own_classes.py:\d+: {name} does not act on qubits"
     ):
         qjit(qnode(1, "default.mixed")(circuit))()
+
+
+class Saturating(qml.IsingXX):
+    """It differs from its base only in a narrow range of angles."""
+
+    @staticmethod
+    def compute_matrix(t):
+        return qml.IsingXX.compute_matrix(qml.math.where(abs(t - 1.5) < 1e-3, 0.0, t))
+
+
+def test_a_matrix_that_differs_only_at_a_few_angles_is_used_or_named():
+    circuit = qnode(2)(lambda t: (Saturating(t, [0, 1]), qml.expval(qml.Z(0)))[1])
+    assert_same(qjit(circuit)(1.5), 1.0)
+    sampled = qjit(qml.set_shots(circuit, 10**5), seed=0)
+    assert_same(sampled(0.7), np.cos(0.7), 0.02)
+    with pytest.raises(RuntimeError, match=r"test_own_classes.py:\d+: .* Saturating differ"):
+        sampled(1.5)
+
+
+@pytest.mark.parametrize(
+    "transform", [qml.transforms.split_non_commuting, qml.transforms.split_to_single_terms]
+)
+def test_a_transform_keeps_large_matrices_apart(transform):
+    first, second = np.eye(32), np.eye(32)
+    second[16, 16] = 5
+
+    @transform
+    @qnode(5)
+    def circuit():
+        qml.X(0)
+        a, b = qml.Hermitian(first, range(5)), qml.Hermitian(second, range(5))
+        return qml.expval(a + b), qml.expval(a), qml.expval(b)
+
+    assert_same(qjit(circuit)(), (6.0, 1.0, 5.0))
+
+
+@pytest.mark.parametrize("last", [lambda: qml.X(1), lambda: qml.H(1)])
+def test_rounding_in_one_term_leaves_a_sum_hermitian(last):
+    circuit = qnode(2)(lambda c: (qml.RX(0.3, 0), qml.expval(100 * qml.Z(0) + c * last()))[1])
+    assert_same(qjit(circuit)(1e-8j), 100 * np.cos(0.3))
+    assert_same(qjit(lambda: circuit(1e-8j))(), 100 * np.cos(0.3))
+    with pytest.raises(RuntimeError, match="not Hermitian"):
+        qjit(circuit)(0.01j)
+
+
+def test_only_differences_may_move_a_matrix_off_the_hermitian_ones():
+    circuit = qnode(1)(lambda matrix: qml.var(qml.Hermitian(matrix, 0)))
+    matrix = np.array([[1.0, 2], [2, 0]])
+    with pytest.raises(RuntimeError, match="not Hermitian"):
+        qjit(circuit)(matrix + np.array([[0, 5e-4], [0, 0]]))
+    assert_same(qjit(grad(circuit, method="fd", h=1e-2))(matrix), np.array([[0, 2.0], [2, 0]]))

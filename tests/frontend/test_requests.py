@@ -1,5 +1,6 @@
 """What a user asks for is done, or is named in a warning or an error."""
 
+import multiprocessing
 import warnings
 from functools import partial
 
@@ -87,6 +88,61 @@ def test_gates_that_a_transform_cannot_reach_are_named():
         qjit(TO_NATIVE[0](around(body))).resources(0.3, 3)
 
 
+def repeat(n, apply):
+    ketjit.for_loop(0, n, 1)(lambda i: (apply(), None)[1])()
+
+
+def noise_on(gate, **options):
+    flip = lambda op, **_: qml.BitFlip(0.1, op.wires[-1])  # noqa: E731
+    return qml.NoiseModel({qml.noise.op_eq(gate): flip}, **options)
+
+
+@pytest.mark.parametrize("transform", [qml.compile, qml.transforms.merge_rotations, TO_NATIVE[1]])
+def test_a_constant_angle_merges_with_a_traced_one(transform):
+    def body(x, n):
+        qml.RZ(0.2, 1), qml.adjoint(qml.RZ(0.2, 1)), qml.H(0), qml.RZ(x, 0)
+        qml.RX(0.3, 1), repeat(2, lambda: qml.RX(x, 1))
+
+    noisy = qml.noise.insert(transform(around(body)), qml.BitFlip, 0.1)
+    assert_compiles_faithfully(noisy, 0.4, 2)
+
+
+@pytest.mark.parametrize("place", [repeat, lambda n, apply: ketjit.cond(n > 1)(apply)()])
+def test_noise_under_a_control_is_pennylanes_or_refused(place):
+    circuit = around(lambda x, n: qml.ctrl(place, 0)(n, lambda: qml.RX(x, 1)))
+    assert_compiles_faithfully(qml.add_noise(circuit, noise_on(qml.RX)), 0.4, 2)
+    decomposed = qml.decompose(circuit, gate_set=NATIVE | {"RY"})
+    for noisy in qml.add_noise(circuit, noise_on(qml.CRX)), qml.add_noise(decomposed, ON_CNOT):
+        with pytest.raises(CompileError, match="add_noise cannot reach the gates"):
+            qjit(noisy)(0.4, 2)
+
+
+def test_noise_of_measurements_beside_a_loop_and_a_mid_circuit_measurement():
+    @qnode(3, "default.mixed")
+    def circuit(x, n):
+        repeat(n, lambda: qml.RX(x, 0))
+        qml.cond(qml.measure(0), qml.RY)(x, 1)
+        return qml.expval(qml.Z(1)), qml.probs(1)
+
+    readout = {qml.noise.meas_eq(qml.expval): lambda m, **_: qml.BitFlip(0.2, 1)}
+    assert_compiles_faithfully(qml.add_noise(circuit, noise_on(qml.RX, meas_map=readout)), 0.4, 2)
+
+
+@pytest.mark.parametrize(
+    "apply",
+    [
+        lambda x: qml.BasisRotation([0, 1], x),
+        lambda x: qml.MottonenStatePreparation(x[0], [0]),
+    ],
+)
+def test_gates_that_only_a_traced_parameter_takes_are_named(apply):
+    circuit, matrix = lambda x: (apply(x), qml.probs())[1], np.array([[0.6, 0.8], [-0.8, 0.6]])
+    inserted = qml.noise.insert(qnode(2, "default.mixed")(circuit), qml.BitFlip, 0.1)
+    for noisy in inserted, qml.QNode(circuit, Noisy(wires=2)):
+        with pytest.warns(UserWarning, match=r"test_requests.py:\d+: .* gates that serve any"):
+            qjit(noisy)(matrix)
+
+
 class Noisy(qml.devices.DefaultMixed):
     """Its noise follows each gate that it is given."""
 
@@ -122,6 +178,47 @@ def test_another_device_gets_the_gates_as_written():
     assert device.seen == seen
     slope, _ = differences(lambda t: circuit(0.7 + t, 0.2))
     assert_same(qjit(grad(circuit))(0.7, 0.2), slope, 1e-8)
+
+
+@pytest.mark.parametrize("takes_everything", [False, True])
+def test_another_device_gets_barriers_powers_and_phases_as_in_pennylane(takes_everything):
+    class Device(qml.devices.DefaultMixed):
+        def preprocess(self, execution_config=None):
+            steps, config = super().preprocess(execution_config)
+            return qml.CompilePipeline() if takes_everything else steps, config
+
+        def execute(self, circuits, execution_config=None):
+            self.given = [(op.name, list(op.wires)) for op in circuits[0].operations]
+            return tuple(0.0 for _ in circuits)
+
+    @qml.qnode(Device(wires=2), diff_method=None)
+    def circuit(x):
+        qml.H(0), qml.Barrier([0, 1]), qml.pow(qml.X(0), 2), qml.pow(qml.S(1), 3)
+        qml.GlobalPhase(x, wires=1), qml.change_op_basis(qml.H(0), qml.RZ(x, 0))
+        return qml.expval(qml.Z(0))
+
+    circuit(0.3)
+    expected = circuit.device.given
+    qjit(circuit)(0.3)
+    assert circuit.device.given == expected
+
+
+def test_a_whole_change_of_basis_keeps_its_order_and_its_derivative():
+    @qnode(2)
+    def circuit(x):
+        qml.RY(0.3, 0), qml.change_op_basis(qml.RX(x, 0) @ qml.T(0), qml.CRY(2 * x, [0, 1]))
+        return qml.expval(qml.Y(0) @ qml.X(1) + qml.Z(0))
+
+    found = qjit(ketjit.value_and_grad(circuit), builtin_devices=False)(0.4)
+    assert_same(found, (circuit(0.4), differences(lambda t: circuit(0.4 + t))[0]), 1e-8)
+
+
+def test_a_phase_on_a_wire_has_its_derivative_under_the_control_of_a_loop():
+    def circuit(x, n):
+        qml.H(0), qml.ctrl(repeat, 0)(n, lambda: qml.GlobalPhase(x, wires=1))
+        return qml.expval(qml.X(0))
+
+    assert_same(qjit(grad(qnode()(circuit)), builtin_devices=False)(0.4, 2), -2 * np.sin(0.8))
 
 
 def test_whole_operators_under_an_adjoint_and_a_control_of_a_loop():
@@ -190,6 +287,29 @@ def test_a_key_decides_the_samples(make):
     assert all_differ(several(make(1))) and np.array_equal(several(make(1)), several(make(1)))
 
 
+def test_a_key_gives_the_same_samples_wherever_it_comes_from():
+    key = jax.random.key(1)
+    circuit = coin(seed=key)
+    expected = qjit(circuit)()
+    assert_same(qjit(lambda key: coin(seed=key)())(key), expected)
+    assert_same(qjit(lambda key: (coin()(), coin(seed=key)()))(key)[1], expected)
+    assert_same(qjit(lambda: (coin(seed=jax.random.key(2))(), circuit()))()[1], expected)
+    inner = qjit(circuit)
+    loops = qjit(lambda: [jax.lax.map(lambda _, f=f: f(), jnp.arange(2)) for f in (circuit, inner)])
+    assert all_differ(np.concatenate(loops())) and np.array_equal(loops(), loops())
+    assert all_differ(qjit(lambda: (inner(), inner()))())
+
+
+@pytest.mark.parametrize("name", ["default.qubit", "default.mixed", "lightning.qubit"])
+def test_workers_that_make_unseeded_devices_draw_their_own_samples(name, monkeypatch):
+    def draws(**options):
+        return [(np.random.seed(0), qjit(coin(name, **options))())[1] for _ in range(2)]
+
+    assert not all_differ(draws())
+    monkeypatch.setattr(multiprocessing, "parent_process", multiprocessing.current_process)
+    assert all_differ(draws()) and not all_differ(draws(seed=3))
+
+
 def test_the_seed_of_qjit_repeats_every_call_on_any_device():
     compiled = qjit(coin(seed=42), seed=1)
     assert (compiled() == compiled()).all()
@@ -234,8 +354,10 @@ def test_other_options_that_are_not_used_are_named():
     postselects = lambda: (qml.H(0), qml.measure(0, postselect=1), qml.sample())[2]  # noqa: E731
     with pytest.warns(UserWarning, match="postselect_mode='hw-like'"):
         qjit(qnode(1, shots=5, postselect_mode="hw-like")(postselects))()
-    with pytest.warns(UserWarning, match=r"test_requests.py:\d+: QDrift has no seed"):
-        qjit(qnode(1)(lambda: (qml.QDrift(qml.X(0) + qml.Z(0), 0.3, 2), qml.probs())[1]))()
+    drift = qnode(1)(lambda: (qml.QDrift(qml.X(0) + qml.Z(0), 0.3, 2), qml.probs())[1])
+    for circuit in drift, qml.compile(drift), TO_NATIVE[0](drift):
+        with pytest.warns(UserWarning, match=r"test_requests.py:\d+: QDrift has no seed"):
+            qjit(circuit)()
     with pytest.warns(UserWarning, match="mcmc"):
         qjit(coin("lightning.qubit", mcmc=True))()
     with pytest.warns(UserWarning, match="noise of the shots"):

@@ -28,6 +28,7 @@ from ketjit._capture.queue import Queue, current_target
 from ketjit._compat import jax_internals
 from ketjit._primitives import host, random_keys
 from ketjit._qnode.arguments import is_measurement
+from ketjit._qnode.seeds import numbering_calls
 from ketjit._staging.lowering import WITHOUT_PASSES
 from ketjit._staging.workspace import new_folder
 from ketjit_mlir.migration import stamp
@@ -62,7 +63,13 @@ class QJIT:
 
         def traced(*args: Any, **kwargs: Any) -> Any:
             signature = signatures.Signature(args, kwargs)
-            with advice(), tracing(_inherit(options)), random_keys.numbering_sites(), Queue(None):
+            with (
+                advice(),
+                numbering_calls(),
+                tracing(_inherit(options)),
+                random_keys.numbering_sites(),
+                Queue(None),
+            ):
                 result = run(*args, **kwargs)
             _refuse_measurements(result)
             if (compiled := owner()) is not None and options is compiled._options:

@@ -32,6 +32,22 @@ class Options:
 _options: Any = jax.make_user_context(None)
 
 
+_step: Any = jax.make_user_context(None)
+
+
+def differencing(step: float) -> contextlib.AbstractContextManager[None]:
+    """For tracing a function that finite differences will call. The default step is 0."""
+    return _step(max(step, _step.value or 0))  # type: ignore[no-any-return]
+
+
+def room_for_differences(single: bool) -> float:
+    """How far the numbers that are being traced may be moved off those that the user gave."""
+    if _step.value is None:
+        return 0
+    coarse = single or not jax.config.jax_enable_x64
+    return float(max(2.5 * _step.value, 5e-2 if coarse else 1e-3))
+
+
 def current_options() -> Options | None:
     """The options of the innermost `qjit` that this thread is tracing."""
     return _options.value

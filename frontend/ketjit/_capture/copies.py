@@ -59,6 +59,15 @@ def with_parameters(op: Any, wanted: Callable[[Any], bool], change: Callable[[An
     return qml.ops.functions.bind_new_parameters(op, list(map(number, op.data)))
 
 
+def with_data(op: Any, data: list[Any]) -> Any:
+    """The operator with these in place of its `data`."""
+    if type(op) not in (qml.ops.Prod, qml.ops.ChangeOpBasis):
+        return qml.ops.functions.bind_new_parameters(op, data)
+    rest = iter(data)
+    operands = [with_data(x, [next(rest) for _ in x.data]) if x.data else x for x in op.operands]
+    return _of_operands(op, operands)
+
+
 def _of_operands(op: Any, operands: list[Any]) -> Any:
     return type(op)(*(operands[::-1] if isinstance(op, qml.ops.ChangeOpBasis) else operands))
 

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._compat import jax_internals
-from ketjit._staging.nodes import Watch
+from ketjit._staging.nodes import Steep, Watch
 from ketjit._staging.watches import Probe, generic
 
 IsSingular = Callable[[Any], Any]
@@ -28,6 +28,7 @@ class Causes:
 
     values: dict[int, Any] = field(default_factory=dict)
     any_value: bool = False  # One depends on the carry of a loop.
+    steep: Steep = Steep.NO
 
     def add(self, value: Any, bodies: Sequence[Any]) -> None:
         for source in jax_internals.sources_outside(value, bodies) if is_traced(value) else ():
@@ -39,7 +40,7 @@ class Causes:
         self, results: Sequence[Any], suspects: dict[str, Any], probed: bool, tolerance: float
     ) -> list[Any]:
         """Zeros like these results, or like this witness, with a derivative that may raise."""
-        node = Watch(tuple(suspects), probed, self.any_value, tolerance)
+        node = Watch(tuple(suspects), probed, self.any_value, tolerance, self.steep)
         inputs = [*results, *suspects.values(), *self.values.values()]
         return node.bind(inputs, [jax.core.ShapedArray(x.shape, x.dtype) for x in results])
 
@@ -63,9 +64,14 @@ class Edges:
         finally:
             self.bodies.pop()
 
-    def note(self, message: str, value: Any, is_singular: IsSingular) -> None:
+    def note(
+        self, message: str, value: Any, is_singular: IsSingular, is_steep: bool = False
+    ) -> None:
         self._causes.add(value, self.bodies)
         hidden = jax_internals.trace_of(value) in self.bodies
+        if is_steep:
+            where = Steep.IN_A_BODY if hidden else Steep.IN_A_CAUSE
+            self._causes.steep = max(self._causes.steep, where)
         self._noted.setdefault(message, {})[0 if hidden else id(value)] = (
             None if hidden else (value, is_singular)
         )

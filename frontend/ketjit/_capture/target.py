@@ -52,6 +52,7 @@ class CaptureTarget:
     rewrite_body: Callable[[list[Any], Any], list[Any]]  # Applies the transforms, for a builder.
     batch_index: Any = None
     computes_wires: bool = False
+    open_modifiers: int = 0  # The calls of `adjoint` and `ctrl` whose functions are being traced.
     indices: dict[Hashable, int] = field(init=False)
     edges: Edges = field(default_factory=Edges)
     guards: list[Any] = field(default_factory=list)  # For each run to keep.

@@ -7,6 +7,7 @@ The exceptions stand apart in `prepare_process`.
 from __future__ import annotations
 
 import functools
+import inspect
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -38,7 +39,7 @@ def prepare_process() -> None:
     if "JAX_ENABLE_X64" not in os.environ:
         jax.config.update("jax_enable_x64", True)
     source_info_util.register_exclusion(os.path.dirname(os.path.dirname(__file__)) + os.sep)
-    _note_processes_of_devices()
+    _note_origins_of_generators()
 
 
 def _restore_is_concrete(is_tracing: Condition) -> None:
@@ -116,10 +117,11 @@ def _stop_recording(cls: type[qml.QueuingManager]) -> Iterator[None]:
         cls._queues.stack = previous
 
 
-def _note_processes_of_devices() -> None:
-    """Lets a device tell whether its generator is a copy of another process's.
+def _note_origins_of_generators() -> None:
+    """Lets a device tell whether it was given a seed, and in which process it was made.
 
-    It only adds an attribute, which nothing but tracing reads.
+    A device without a seed takes one from NumPy's global generator, and keeps no sign of that.
+    This only adds attributes, which nothing but tracing reads.
     """
     original = qml.devices.Device.__init__
 
@@ -128,4 +130,12 @@ def _note_processes_of_devices() -> None:
         original(self, *args, **kwargs)
         self._ketjit_process = os.getpid()
 
+    def new(cls: Any, /, *args: Any, **kwargs: Any) -> qml.devices.Device:
+        device = object.__new__(cls)
+        names = [*inspect.signature(cls.__init__).parameters][1:] if len(args) > 1 else []
+        seed = kwargs.get("seed", dict(zip(names, args)).get("seed", "global"))
+        object.__setattr__(device, "_ketjit_unseeded", isinstance(seed, str))
+        return device
+
     qml.devices.Device.__init__ = init
+    qml.devices.Device.__new__ = staticmethod(new)

@@ -93,6 +93,10 @@ def own_queues() -> Iterator[None]:
 _IMPORTING_PROCESS = os.getpid()
 
 
+def is_unseeded(device: qml.devices.Device) -> bool:
+    return getattr(device, "_ketjit_unseeded", False)
+
+
 def is_from_another_process(device: Any) -> bool:
     return getattr(device, "_ketjit_process", _IMPORTING_PROCESS) != os.getpid()
 

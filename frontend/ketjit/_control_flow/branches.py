@@ -24,6 +24,7 @@ from ketjit._control_flow.loops import predicate
 from ketjit._control_flow.measure import as_bit
 from ketjit._operators import operators
 from ketjit._primitives import unbounded_loops
+from ketjit._primitives.guards import guard_p
 from ketjit._primitives.varying import call_per_shard
 from ketjit._staging.nodes import Branch
 
@@ -160,7 +161,7 @@ def _classical_switch(number: Any, bodies: Sequence[Body]) -> Sequence[Any]:
         )
 
     jaxprs = [body.program.jaxpr for body in bodies]
-    if all(jaxpr_tools.silence(jaxpr).effects == jaxpr.effects for jaxpr in jaxprs):
+    if not any(map(_prints_or_checks, jaxprs)):
         return run()
     # `vmap` of a switch runs every branch, with its prints and checks. Our loop of unknown length
     # takes the elements of a batch one by one, so a loop of one step runs only the chosen branch.
@@ -169,6 +170,11 @@ def _classical_switch(number: Any, bodies: Sequence[Body]) -> Sequence[Any]:
     return unbounded_loops.repeat(lambda first, *_: first, lambda *_: [False, *run()], start, None)[
         1:
     ]
+
+
+def _prints_or_checks(jaxpr: Any) -> bool:
+    has_guards = any(eqn.primitive is guard_p for eqn in jaxpr_tools.equations(jaxpr))
+    return has_guards or jaxpr_tools.silence(jaxpr).effects != jaxpr.effects
 
 
 def _on_measurement_values(branches: Any, last: Function | None, args: Any, kwargs: Any) -> None:

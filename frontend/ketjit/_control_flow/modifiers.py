@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -14,6 +15,7 @@ from ketjit._base.jaxpr_tools import is_traced
 from ketjit._base.wrappers import Function, wraps
 from ketjit._capture.builder import Marker
 from ketjit._capture.queue import Entry, Queue, current_target, pennylane_calls_stay_plain
+from ketjit._capture.target import CaptureTarget
 from ketjit._compat import pennylane_internals
 from ketjit._control_flow.bodies import is_operator
 from ketjit._operators.operators import Group
@@ -81,7 +83,7 @@ def _modify(name: str, f: Any, change: Callable[[list[Entry]], list[Any]]) -> An
     @wraps(fn)
     def modified(*args: Any, **kwargs: Any) -> Any:
         target = current_target()
-        with Queue(target) if target else qml.queuing.AnnotatedQueue() as queue:
+        with _modified_queue(target) if target else qml.queuing.AnnotatedQueue() as queue:
             fn(*args, **kwargs)
         if any(isinstance(op, qml.measurements.MeasurementProcess) for op in queue.queue):
             raise ValueError(located(f"a measurement such as qml.expval cannot be inside {name}."))
@@ -92,6 +94,16 @@ def _modify(name: str, f: Any, change: Callable[[list[Entry]], list[Any]]) -> An
         return ops[0] if len(ops) == 1 else ops
 
     return modified
+
+
+@contextlib.contextmanager
+def _modified_queue(target: CaptureTarget) -> Iterator[Queue]:
+    target.open_modifiers += 1
+    try:
+        with Queue(target) as queue:
+            yield queue
+    finally:
+        target.open_modifiers -= 1
 
 
 def _has_markers(entries: list[Entry]) -> bool:

@@ -12,10 +12,11 @@ from jax.extend import core
 
 from ketjit._base.errors import DifferentiableCompileError, located
 from ketjit._base.jaxpr_tools import equations, is_inexact
-from ketjit._base.tracing_state import usual_jax
+from ketjit._base.tracing_state import differencing, usual_jax
 from ketjit._base.wrappers import Function
 from ketjit._derivatives.coordinates import Coordinates
 from ketjit._derivatives.flat import Arrays, FlatFunction
+from ketjit._derivatives.scales import Scales
 from ketjit._primitives import guards
 from ketjit._primitives.opaque import opaque_p
 from ketjit._primitives.random_keys import draw_p
@@ -40,7 +41,7 @@ class Differences:
         return [block.astype(x.dtype) for block, x in zip(blocks, inputs)], extra
 
     def jvp(self, fn: FlatFunction, inputs: Arrays, tangents: Arrays) -> tuple[Arrays, Any]:
-        traced = _Traced(fn, inputs)
+        traced = _Traced(fn, inputs, self.step)
         space = Coordinates(inputs)
         point, direction = space.join(inputs), space.join(tangents)
         # The step is a distance, however long the tangent is.
@@ -48,6 +49,7 @@ class Differences:
         length = jnp.where(length > 0, length, 1)
         reach = jnp.max(jnp.where(direction != 0, jnp.abs(point), 0), initial=0)
         step = self._steps(traced, reach)
+        step = self._widened(traced, inputs, space.split(direction / length), step)
         slopes = self._slopes(
             traced, lambda x: traced(space.split(x))[0], point, direction / length, step, reach
         )
@@ -56,7 +58,7 @@ class Differences:
         )[1]
 
     def vjp(self, fn: FlatFunction, inputs: Arrays, cotangents: Function) -> tuple[Arrays, Any]:
-        traced = _Traced(fn, inputs)
+        traced = _Traced(fn, inputs, self.step)
         outputs, extra = traced(inputs)
         weights = cotangents(outputs, extra)
 
@@ -68,7 +70,7 @@ class Differences:
         return [block.astype(x.dtype) for block, x in zip(blocks, inputs)], extra
 
     def jacobian(self, fn: FlatFunction, inputs: Arrays) -> tuple[Arrays, Any]:
-        traced = _Traced(fn, inputs)
+        traced = _Traced(fn, inputs, self.step)
         return self._blocks(traced, lambda x: traced(x)[0], inputs), traced(inputs)[1]
 
     def hessian(self, fn: FlatFunction, inputs: Arrays) -> tuple[Arrays, Any]:
@@ -83,6 +85,7 @@ class Differences:
         def partials(place: tuple[jax.Array, ...]) -> Arrays:
             index, step, size = place
             axis = (jnp.arange(space.size) == index).astype(point.dtype)
+            step = self._widened(traced, inputs, space.split(axis), step)
             return self._slopes(traced, lambda x: fn(space.split(x)), point, axis, step, size)
 
         sizes = jax.lax.stop_gradient(jnp.abs(point))
@@ -117,6 +120,13 @@ class Differences:
         taken = jax.lax.optimization_barrier(size + step) - size
         message = "method='fd' has a step that is lost in rounding beside a parameter. Leave h out."
         return guards.refuse(taken, taken == 0, located(message))
+
+    def _widened(self, traced: _Traced, inputs: Arrays, direction: Arrays, step: Any) -> Any:
+        """A default step grows where the function scales it down until it is lost in a sum."""
+        if self.step is not None or not traced.scales.may_shrink:
+            return step
+        share = traced.rounding() ** (1 / (self.order + 2) + 1 / 6)
+        return traced.scales.step(*jax.lax.stop_gradient((inputs, direction, step)), share)
 
     def _slopes(
         self, traced: _Traced, fn: Function, point: Any, direction: Any, step: Any, size: Any
@@ -163,12 +173,14 @@ class Differences:
 class _Traced:
     """A function that has been traced once, so that its program can be inspected and reused."""
 
-    def __init__(self, fn: FlatFunction, inputs: Arrays) -> None:
+    def __init__(self, fn: FlatFunction, inputs: Arrays, step: float | None) -> None:
         def flat(inputs: Arrays) -> Arrays:
             leaves, self._tree = jax.tree.flatten(fn(inputs))
             return leaves
 
-        self._jaxpr = jax.make_jaxpr(flat)(inputs)
+        with differencing(step or 0):
+            self._jaxpr = jax.make_jaxpr(flat)(inputs)
+        self.scales = Scales(self._jaxpr)
 
     def __call__(self, inputs: Arrays) -> tuple[Arrays, Any]:
         return self._tree.unflatten(core.jaxpr_as_fun(self._jaxpr)(*inputs))

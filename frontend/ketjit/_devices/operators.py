@@ -60,7 +60,7 @@ def _rebuilt(found: WholeOperator, rows: Sequence[Gate], sign: int, wires: list[
     for (k, scale), row in zip(found.scales.items(), rows):
         data[k] = row.parameters[0] * (1 if row.name == DEVICE_NUMBER.name else sign / scale)
     if rows:
-        op = qml.ops.functions.bind_new_parameters(op, data)
+        op = copies.with_data(op, data)
     return copies.with_wires(op, dict(enumerate(wires)))
 
 

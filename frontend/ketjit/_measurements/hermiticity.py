@@ -10,6 +10,7 @@ import pennylane as qml
 
 from ketjit._base.errors import located
 from ketjit._base.jaxpr_tools import is_traced
+from ketjit._base.tracing_state import room_for_differences
 from ketjit._capture import subclasses
 from ketjit._capture.builder import Builder, as_array
 from ketjit._measurements import observables
@@ -17,7 +18,7 @@ from ketjit._operators.spectral import dagger
 from ketjit._primitives import guards
 
 _ROUNDING = 1e-6
-_ROOM_FOR_DIFFERENCES = 1e-3  # They move one entry of a traced matrix at a time.
+_SMALLEST_SCALE = 1e-3  # Numbers far below it may be nothing but rounding errors.
 _MOST_MATRIX_WIRES = 10
 
 
@@ -47,11 +48,19 @@ def _means_its_hermitian_part(obs: Any) -> bool:
     return is_wide_sum or isinstance(obs, qml.Hermitian | qml.SparseHamiltonian)
 
 
-def _is_complex(numbers: Any) -> Any:
-    """Whether one of these scalars or arrays has an imaginary part."""
-    numbers = [x for x in map(as_array, numbers) if x.dtype.kind == "c"]
-    flags = [(abs(x.imag) > _ROUNDING * (1e-3 + abs(x.real))).any() for x in numbers]
-    return _any(flags)
+def _is_complex(weights: Any) -> Any:
+    """Whether these weights of a sum have an imaginary part that is more than rounding."""
+    weights = list(map(as_array, weights))
+    imaginary = [x.imag for x in weights if x.dtype.kind == "c"]
+    return bool(imaginary) and _largest(imaginary) > _ROUNDING * (
+        _SMALLEST_SCALE + _largest(weights)
+    )
+
+
+def _largest(arrays: list[Any]) -> Any:
+    known = max((abs(x).max() for x in arrays if not is_traced(x)), default=0.0)
+    traced = [x.ravel() for x in arrays if is_traced(x)]
+    return jnp.maximum(abs(jnp.concatenate(traced)).max(), known) if traced else known
 
 
 def _any(flags: list[Any]) -> Any:
@@ -74,18 +83,21 @@ def _fault(obs: Any, builder: Builder) -> Any:
     is_composite = isinstance(obs, qml.ops.CompositeOp | qml.ops.SProd)
     if is_composite and (paulis := observables.pauli_sum(obs, builder, 3, 1 << 12)):
         weights = as_array(paulis.merged().coefficients)
-        return _exceeds(weights.imag, weights)
+        return _exceeds(weights.imag, weights, builder)
     if len(obs.wires) > _MOST_MATRIX_WIRES and parts is not None:
         return parts
     if len(obs.wires) > _MOST_MATRIX_WIRES + 3:
         return not obs.is_verified_hermitian
     matrix = observables.matrix_of(obs, builder)
-    return _exceeds(matrix - dagger(matrix), matrix)
+    return _exceeds(matrix - dagger(matrix), matrix, builder)
 
 
-def _exceeds(rest: Any, whole: Any) -> Any:
+def _exceeds(rest: Any, whole: Any, builder: Builder) -> Any:
     if is_traced(whole):
-        return abs(rest).max() > _ROOM_FOR_DIFFERENCES * jnp.maximum(abs(whole).max(), 1)
+        scale, rounding = abs(whole).max(), max(_ROUNDING, 64 * jnp.finfo(1.0 * whole).eps)
+        # Differences move one entry of a matrix at a time.
+        room = room_for_differences(builder.target.single) * jnp.maximum(scale, 1)
+        return abs(rest).max() > rounding * (_SMALLEST_SCALE + scale) + room
     return np.max(abs(rest), initial=0) > _ROUNDING * np.max(abs(whole), initial=0)
 
 
@@ -95,9 +107,9 @@ def _fault_of_parts(obs: Any, builder: Builder) -> Any:
         return None
     if isinstance(obs, qml.Projector | qml.Hadamard):
         return False
-    if isinstance(obs, qml.ops.SProd):
-        return _any([_is_complex([obs.scalar]), _fault(obs.base, builder)])
-    is_tensor = isinstance(obs, qml.ops.Prod) and not obs.has_overlapping_wires
-    if is_tensor or isinstance(obs, qml.ops.Sum):
+    if isinstance(obs, qml.ops.SProd | qml.ops.Sum):
+        weights, terms = zip(*observables.terms(obs))
+        return _any([_is_complex(weights), *(_fault(term, builder) for term in terms)])
+    if isinstance(obs, qml.ops.Prod) and not obs.has_overlapping_wires:
         return _any([_fault(part, builder) for part in obs.operands])
     return None

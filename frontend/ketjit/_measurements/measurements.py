@@ -23,13 +23,15 @@ from ketjit._measurements import entropy, observables, products
 from ketjit._measurements.hermiticity import require_hermitian
 from ketjit._measurements.paulis import PauliSum, kron
 from ketjit._measurements.readouts import Later, Readouts
-from ketjit._operators import formulas, matrices, spectral
+from ketjit._operators import amplitudes, formulas, matrices, spectral
 from ketjit._operators.operators import value_of
 from ketjit._staging.nodes import nodes_behind
 
 _MOST_SAMPLED_WIRES = 13  # Of a matrix that must be diagonalised.
+_MOST_WIRES_OF_A_PROJECTOR = 8  # On more, its state is undone by gates, and not by a matrix.
 _UNTOUCHED = "Z"
 _BasisProjector = qml.ops.qubit.observables.BasisStateProjector
+_StateProjector = qml.ops.qubit.observables.StateVectorProjector
 _MADE_OF_PARTS = qml.ops.CompositeOp, qml.ops.SymbolicOp
 _ROTATIONS = {"X": qml.X, "Y": qml.Y, "Z": qml.Z}
 
@@ -162,9 +164,12 @@ def _basis_key(gates: Sequence[Any]) -> Hashable:
     if not all(matrices.is_constant(gate) and gate.has_matrix for gate in gates):
         return object()
     with jax.core.eval_context():
-        return tuple(
-            (tuple(map(_wire_key, g.wires)), np.asarray(g.matrix()).tobytes()) for g in gates
-        )
+        return tuple((tuple(map(_wire_key, g.wires)), _entries(g)) for g in gates)
+
+
+def _entries(gate: Any) -> bytes:
+    is_diagonal = type(gate) is qml.DiagonalQubitUnitary
+    return np.asarray(gate.data[0] if is_diagonal else gate.matrix()).tobytes()
 
 
 def _wire_key(wire: Any) -> Hashable:
@@ -174,6 +179,15 @@ def _wire_key(wire: Any) -> Hashable:
 def _eigenbasis(measurement: Any, context: Context) -> tuple[list[Any], Any]:
     """The gates that lead to it, and the eigenvalues, as PennyLane orders them."""
     obs = copies.with_numpy_constants(measurement.obs)
+    (weight, first), *others = observables.terms(obs)
+    is_wide = type(first) is _StateProjector and len(obs.wires) > _MOST_WIRES_OF_A_PROJECTOR
+    # Probabilities and counts also show which basis PennyLane chooses for the eigenvalue 0.
+    needs_values = not isinstance(measurement, mp.ProbabilityMP | mp.CountsMP)
+    if is_wide and not others and needs_values and not weight.ndim:
+        state = as_array(first.data[0])
+        value = weight.real * (abs(state) ** 2).sum()
+        gates = amplitudes.unpreparation(state, list(obs.wires))
+        return gates, value * (np.arange(len(state)) == 0)
     parts = list(subclasses.parts_of(obs))
     composites = [x for x in parts if isinstance(x, qml.ops.CompositeOp)]
     whole = [x for x in composites if x.has_overlapping_wires]
@@ -185,7 +199,6 @@ def _eigenbasis(measurement: Any, context: Context) -> tuple[list[Any], Any]:
         obs = qml.Hermitian(observables.matrix_of(obs, context.builder), obs.wires)
     if not obs.has_diagonalizing_gates:
         raise context.error(f"{obs.name} has no diagonalizing gates, so it cannot be sampled.")
-    needs_values = not isinstance(measurement, mp.ProbabilityMP | mp.CountsMP)
     with pennylane_internals.without_cached_eigenbases(composites):
         gates = formulas.checked(obs.diagonalizing_gates, obs, context.builder)
         return gates, as_array(obs.eigvals()).real if needs_values else None

@@ -43,7 +43,8 @@ def expectation(obs: Any, out: Readouts) -> Later:
 
 def second_moment(obs: Any, out: Readouts) -> Later:
     if isinstance(obs, qml.Projector) and not subclasses.is_redefined(obs):
-        return _term(obs, out)
+        mean = _term(obs, out)
+        return lambda: mean().real
     builder = out.builder
     suits_density = _suits_density(obs, out, _MOST_DENSITY_WIRES)
     few_wires = _FEW_WIRES if suits_density else _MOST_EXPANDED_WIRES

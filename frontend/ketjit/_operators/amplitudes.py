@@ -17,8 +17,9 @@ import scipy.linalg
 from jax.lax import stop_gradient
 
 from ketjit._base.errors import located
+from ketjit._base.jaxpr_tools import is_traced
 from ketjit._capture.builder import Builder
-from ketjit._compat import jax_internals
+from ketjit._operators.padding import constant_zeros
 from ketjit._primitives import guards
 from ketjit._staging.watches import Probe, generic
 
@@ -26,15 +27,16 @@ from ketjit._staging.watches import Probe, generic
 def decomposition(op: Any, builder: Builder) -> list[Any]:
     """PennyLane's gates, in its order, after the correction if that is needed."""
     target, wires = builder.target, list(op.wires)
-    padding = _constant_zeros(op.data[0]).reshape(-1, 2 ** len(wires)).all(0)
+    padding = constant_zeros(op.data[0]).reshape(-1, 2 ** len(wires)).all(0)
     state = builder.row(op.data[0], 1)
     state = state.astype(jnp.result_type(state, float))
     # Below this, the derivative of a phase is mostly magnified rounding.
     smallest = 1e-4 if target.single or jnp.finfo(state.dtype).bits < 64 else 1e-7
     is_singular = _SmallAmplitudes(smallest, padding)
     small = is_singular(state)
+    name = f"StatePrep or {op.name}" if isinstance(op, qml.MottonenStatePreparation) else op.name
     message = located(
-        "StatePrep or MottonenStatePreparation has no derivative here: an amplitude is zero, "
+        f"{name} has no derivative here: an amplitude is zero, "
         "where its gates change by a jump, and the result depends on more than the prepared state.",
         builder.site,
     )
@@ -54,28 +56,28 @@ def decomposition(op: Any, builder: Builder) -> list[Any]:
     return [*correction, *_gates(turns, phases, wires)]
 
 
+def unpreparation(state: Any, wires: list[Any]) -> list[Any]:
+    """A few gates for each wire, with as many entries as the state, that take it to |0...0>."""
+    numbers = jnp if is_traced(state) else np
+    gates, norms = (
+        [qml.DiagonalQubitUnitary(numbers.exp(-1j * numbers.angle(state)), wires)],
+        abs(state),
+    )
+    for count in range(len(wires), 0, -1):
+        zero, one = norms.reshape(-1, 2).T
+        norms, wire = numbers.hypot(zero, one), wires[count - 1]
+        phases = numbers.exp(numbers.arctan2(one, zero)[:, None] * np.array([1j, -1j])).ravel()
+        turn = qml.DiagonalQubitUnitary(phases, wires[:count])
+        gates += [qml.RX(np.pi / 2, wire), turn, qml.RX(-np.pi / 2, wire)]
+    return gates
+
+
 class _SmallAmplitudes:
     def __init__(self, smallest: float, padding: Any) -> None:
         self._smallest, self._padding = smallest, padding
 
     def __call__(self, state: Any) -> Any:
         return (abs(state) < self._smallest) & ~self._padding
-
-
-def _constant_zeros(value: Any) -> np.ndarray:
-    """Which entries are zero whatever the arguments are, as padding is."""
-    known = jax_internals.constant_of(value)
-    if known is not None:
-        return np.broadcast_to(np.asarray(known) == 0, value.shape)
-    eqn: Any = getattr(value, "parent", None)
-    name = eqn and eqn.primitive.name
-    if name == "concatenate":
-        return np.concatenate(list(map(_constant_zeros, eqn.in_tracers)), eqn.params["dimension"])
-    passes_on = name == "jit" and not eqn.params["jaxpr"].eqns and len(eqn.in_tracers) == 1
-    if passes_on or name in ("convert_element_type", "copy", "device_put", "div"):
-        return np.broadcast_to(_constant_zeros(eqn.in_tracers[0]), value.shape)
-    is_blank = name == "broadcast_in_dim" and _constant_zeros(eqn.in_tracers[0]).all()
-    return np.full(value.shape, is_blank)
 
 
 def _holding(fn: Any, held: Any, value: Any, regular: Any) -> Any:

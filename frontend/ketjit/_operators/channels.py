@@ -16,6 +16,7 @@ import pennylane as qml
 
 from ketjit._base.errors import located
 from ketjit._base.jaxpr_tools import is_traced
+from ketjit._base.tracing_state import room_for_differences
 from ketjit._capture import copies, subclasses
 from ketjit._capture.builder import Builder, as_array
 from ketjit._operators import formulas
@@ -25,8 +26,6 @@ from ketjit_mlir.dialects.attributes import Ref
 from ketjit_mlir.gates import MOST_CHANNEL_WIRES, PAULI_LETTERS
 
 _ROUNDING = 1e-7
-# An exact result is a polynomial in a probability, so differences may step this far outside.
-_ROOM_FOR_DIFFERENCES = 5e-4
 
 
 def row_of(op: Any, builder: Builder) -> tuple[str, tuple[Ref, ...], tuple[int, ...]]:
@@ -42,6 +41,8 @@ def row_of(op: Any, builder: Builder) -> tuple[str, tuple[Ref, ...], tuple[int, 
     form = _CLOSED_FORMS.get(subclasses.library_class(op))
     if form is None or subclasses.overrides(op, "kraus_matrices", "compute_kraus_matrices"):
         op = copies.with_numpy_constants(op)
+        if isinstance(op, qml.QubitChannel):
+            formulas.check_origins(op, builder)
         kraus = as_array(list(map(as_array, formulas.checked(op.kraus_matrices, op, builder))))
         builder.require_qubits(op, kraus)
         products = kraus[:, :, None, :, None] * kraus.conj()[:, None, :, None, :]
@@ -61,6 +62,12 @@ class _Channel:
     def __init__(self, op: Any, builder: Builder) -> None:
         self.op, self._builder = op, builder
 
+    @property
+    def slack(self) -> float:
+        """An exact result is a polynomial in a probability, so differences may step outside."""
+        target = self._builder.target
+        return _ROUNDING + (room_for_differences(target.single) if target.exact else 0)
+
     def require(self, value: Any, fault: Any, wanted: str) -> Any:
         """The value, unless there is a fault. NaN is none."""
         message = located(f"{self.op.name} needs {wanted}.", self._builder.site)
@@ -71,8 +78,7 @@ class _Channel:
         return value
 
     def probability(self, value: Any, name: str = "a strength") -> Any:
-        slack = _ROOM_FOR_DIFFERENCES if self._builder.target.exact else _ROUNDING
-        slack *= is_traced(value)
+        slack = self.slack if is_traced(value) else 0
         value = value.real.astype(float)
         return self.require(value, (value < -slack) | (value > 1 + slack), f"{name} in [0, 1]")
 
@@ -89,7 +95,7 @@ class _Channel:
             f"{self.op.name} leaves sqrt(1 - gamma) of a coherence on which the result depends, so "
             "the derivative cannot be taken at strength 1."
         )
-        target.edges.note(located(message, self._builder.site), gamma, _is_full)
+        target.edges.note(located(message, self._builder.site), gamma, _is_full, is_steep=True)
         probed = jnp.where(target.edges.is_on(Probe.TRUE_FORMULA), target.edges.displaced(rest), 0)
         return jnp.where(at_edge, probed, root)
 
@@ -123,7 +129,7 @@ def _reset(channel: _Channel, p0: Any, p1: Any) -> list[Any]:
 
 def _thermal(channel: _Channel, pe: Any, t1: Any, t2: Any, tg: Any) -> list[Any]:
     pe = channel.probability(pe, "a population pe")
-    slack = _ROOM_FOR_DIFFERENCES * any(map(is_traced, (t1, t2, tg)))
+    slack = channel.slack if any(map(is_traced, (t1, t2, tg))) else 0
     fault = (t1 <= 0) | (t2 <= 0) | (t2 > 2 * t1 * (1 + slack)) | (tg / t2 < -slack)
     tg = channel.require(1.0 * tg, fault, "times with 0 < t2 <= 2 t1 and tg >= 0")
     numbers = jnp if any(map(is_traced, (t1, t2, tg))) else np

@@ -80,7 +80,8 @@ def _rate(op: Any) -> float | None:
     if type(op) is qml.GlobalPhase:
         return 1
     plain = subclasses.is_library_class(type(op)) and len(op.wires) <= _MOST_WIRES_OF_A_GENERATOR
-    if not plain or isinstance(op, qml.ops.Pow) or not op.data:
+    has_a_power = any(isinstance(part, qml.ops.Pow) for part in subclasses.parts_of(op))
+    if not plain or has_a_power or not op.data:
         return None
     is_evolution = isinstance(op, qml.ops.Evolution)
     if is_evolution and not matrices.is_constant(op.base):
@@ -98,9 +99,23 @@ def _rate(op: Any) -> float | None:
     return float(f"{rates[0]:.15g}") if len(rates) and np.ptp(rates) < 1e-12 else None
 
 
+def _without_powers(op: Any, builder: Builder) -> Any:
+    """The same operator, with each power of a rotation in it written as a rotation."""
+    if not isinstance(op, qml.ops.SymbolicOp) or not subclasses.is_library_class(type(op)):
+        return op
+    if isinstance(op, qml.ops.Pow):
+        return rotation_power(op, builder) or op
+    if isinstance(op, qml.ops.Adjoint):
+        return qml.ops.Adjoint(_without_powers(op.base, builder))
+    if type(op) in (qml.ops.Controlled, qml.ops.ControlledOp):
+        base = _without_powers(op.base, builder)
+        return qml.ops.Controlled(base, op.control_wires, op.control_values)
+    return op
+
+
 def rotation_power(power: Any, builder: Builder) -> Any:
     """The principal power of a rotation, as a rotation, or None for any other base."""
-    base, z = power.base, as_array(power.z)
+    base, z = _without_powers(power.base, builder), as_array(power.z)
     rate = _rate(base)
     if rate is None or jnp.iscomplexobj(z):
         return None

@@ -169,3 +169,24 @@ def checked(compute: Callable[[], _Result], op: Any, builder: Builder) -> _Resul
         strict = subclasses.library_class(op) is type(op)
         builder.keep(formula.guards(inputs, op.name, builder.site, strict))
     return result
+
+
+def check_origins(op: Any, builder: Builder) -> None:
+    """Guards the user's code that computed the parameters, such as the root of a probability.
+
+    Its infinite slope would meet the zero slope of the operator, and give NaN.
+    """
+    pending, seen, risky = traced_parameters(op), set(), []
+    while pending:
+        value = pending.pop()
+        eqn = getattr(value, "parent", None)
+        if eqn is None and isinstance(value, jax_internals.Tracer):
+            own = [jax_internals.trace_of(value)]
+            pending += traced_parameters(list(jax_internals.sources_outside(value, own)))
+        elif eqn and id(eqn) not in seen and eqn.primitive.name not in _WITHOUT_SLOPE:
+            seen.add(id(eqn))
+            pending += traced_parameters(eqn.in_tracers)
+            risky += [eqn] if _is_risky(eqn) else []
+    if risky:
+        subject = f"the matrices of {op.name}"
+        builder.keep(Formula(risky, []).guards([], subject, builder.site, strict=False))

@@ -31,7 +31,7 @@ _NEVER = (
     qml.StatePrep,
 )
 # The table has these too, but the runtime would give the device other gates for them.
-_BY_NAME = {"BasisState", "Identity", "QubitChannel"}
+_BY_NAME = {"BasisState", "GlobalPhase", "Identity", "QubitChannel"}
 _X = 1  # As a letter, it tells the runtime that the operator may flip a measured wire.
 
 
@@ -50,6 +50,8 @@ def hand_over(op: Any, builder: Builder) -> bool:
         return False
     traced = [k for k, x in enumerate(op.data) if is_traced(x)]
     if any(op.data[k].shape or op.data[k].dtype.kind != "f" for k in traced):
+        return False
+    if traced and any(map(_is_a_root, subclasses.parts_of(op))):
         return False
     wires = [*op.wires, *(w for w in getattr(op, "work_wires", ()) if w not in op.wires)]
     if isinstance(op, qml.BasisState) and not builder.are_fresh(wires):
@@ -81,7 +83,7 @@ def _template(op: Any, wires: list[Any]) -> Any:
         op = copies.with_numpy_constants(op)
         if any(map(is_traced, op.data)):
             data = [0.1 if is_traced(x) else x for x in op.data]
-            op = qml.ops.functions.bind_new_parameters(op, data)
+            op = copies.with_data(op, data)
         op = copies.with_wires(op, {wire: k for k, wire in enumerate(wires)})
     except Exception:  # A user's operator may not survive being copied.
         return None
@@ -116,9 +118,11 @@ def _carriers(op: Any, traced: list[int]) -> list[_Carrier] | None:
     """A row for each traced parameter, or None where a decomposition has better shift rules."""
     if not traced:
         return []
+    if isinstance(op, qml.GlobalPhase):  # Its frequency is 1 under a control.
+        return [_Carrier(DEVICE_ANGLES[min(DEVICE_ANGLES)].name)]
     if not isinstance(op, qml.operation.Channel):
         try:
-            found = [_angle_carrier(op.parameter_frequencies[k]) for k in traced]
+            found = [_angle_carrier(_frequencies(op)[k]) for k in traced]
         except (AttributeError, qml.exceptions.ParameterFrequenciesUndefinedError):
             found = [None]
         if None not in found:
@@ -126,6 +130,17 @@ def _carriers(op: Any, traced: list[int]) -> list[_Carrier] | None:
         if op.has_decomposition or isinstance(op, qml.ops.SymbolicOp):
             return None
     return [_Carrier(DEVICE_NUMBER.name)] * len(traced)
+
+
+def _frequencies(op: Any) -> list[Any]:
+    if type(op) in (qml.ops.Prod, qml.ops.ChangeOpBasis):
+        return [found for part in op.operands if part.data for found in _frequencies(part)]
+    return list(op.parameter_frequencies)
+
+
+def _is_a_root(op: Any) -> bool:
+    """PennyLane gives it the frequencies of a rotation, but it jumps at its cut."""
+    return isinstance(op, qml.ops.Pow) and (is_traced(op.z) or bool(np.any(op.z % 1)))
 
 
 def _angle_carrier(frequencies: Any) -> _Carrier | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
@@ -19,6 +20,8 @@ from ketjit._operators.spectral import dagger
 from ketjit._primitives import guards
 
 MOST_WIRES = 12
+_WORST_NORM = 1e-5
+_HARMLESS_POWER = 1 << 10
 
 
 def is_constant(op: Any) -> bool:
@@ -74,6 +77,33 @@ def _combined(op: Any, builder: Builder) -> Any:
     )
 
 
+def _rounding(matrix: Any) -> float:
+    return float(64 * matrix.shape[-1] * jnp.finfo(jnp.result_type(matrix, float)).eps)
+
+
+def _is_skew(matrix: Any) -> Any:
+    return abs(matrix + dagger(matrix)).max() <= _rounding(matrix) * abs(matrix).max()
+
+
+def _distance_from_unitary(matrix: Any) -> Any:
+    matrix = jax.lax.stop_gradient(matrix) if is_traced(matrix) else matrix
+    return abs(matrix @ dagger(matrix) - np.eye(matrix.shape[-1])).max()
+
+
+def _keeping_the_norm(op: Any, matrix: Any, is_meant_unitary: Any, builder: Builder) -> Any:
+    """Each squaring doubles the rounding errors, in the norm as in the phases."""
+    distance = _distance_from_unitary(matrix)
+    tolerance = max(_WORST_NORM, 64 * _rounding(matrix))
+    fault = is_meant_unitary & ~(distance <= tolerance)
+    name = op.base.name if isinstance(op, qml.ops.Pow) else op.name
+    message = f"the exponent of {name} is so large that rounding errors spoil its matrix."
+    if is_traced(fault):
+        return guards.refuse(matrix, fault, located(message, builder.site))
+    if fault:
+        raise builder.error(message)
+    return matrix
+
+
 @_matrix.register(qml.ops.Exp)
 def _exponential(op: Any, builder: Builder) -> Any:
     base, factor = matrix_of(op.base, builder), as_array(op.coeff)[..., None, None]
@@ -83,8 +113,8 @@ def _exponential(op: Any, builder: Builder) -> Any:
         return (vectors * exp(factor * values[..., None, :])) @ dagger(vectors)
     exponent = factor * base
     if not is_traced(exponent):
-        return scipy.linalg.expm(exponent)
-    matrix = spectral.exponential(exponent)
+        return _keeping_the_norm(op, scipy.linalg.expm(exponent), _is_skew(exponent), builder)
+    matrix = _keeping_the_norm(op, spectral.exponential(exponent), _is_skew(exponent), builder)
     fault = jnp.isfinite(exponent).all() & ~jnp.isfinite(matrix).all()
     message = located(f"the exponent of {op.name} is too large.", builder.site)
     return guards.refuse(matrix, fault, message)
@@ -93,7 +123,8 @@ def _exponential(op: Any, builder: Builder) -> Any:
 @_matrix.register(qml.SpecialUnitary)
 def _special_unitary(op: Any, builder: Builder) -> Any:
     if is_constant(op):
-        return _matrix.dispatch(object)(op, builder)
+        matrix = _matrix.dispatch(object)(op, builder)
+        return _keeping_the_norm(op, matrix, _are_real_numbers(as_array(op.data[0])), builder)
     words = qml.ops.qubit.special_unitary.pauli_basis_strings(len(op.wires))
     wires = {k: k for k in range(len(op.wires))}
     basis = [
@@ -105,26 +136,32 @@ def _special_unitary(op: Any, builder: Builder) -> Any:
     )
     terms = 1j * builder.row(op.data[0], 1)[:, None] * values
     size = 2 ** len(op.wires)
-    return spectral.exponential(jnp.zeros((size, size), terms.dtype).at[rows, columns].add(terms))
+    exponent = jnp.zeros((size, size), terms.dtype).at[rows, columns].add(terms)
+    return _keeping_the_norm(op, spectral.exponential(exponent), _is_skew(exponent), builder)
+
+
+def _are_real_numbers(values: Any) -> Any:
+    return (abs(values) < np.inf).all() & (values.imag == 0).all()
 
 
 @_matrix.register(qml.ops.Pow)
 def _power(op: Any, builder: Builder) -> Any:
     base, z = builder.row(matrix_of(op.base, builder), 2), builder.row(op.z, 0)
+    matrix = _raised(op, base, z, builder)
+    if not is_traced(z) and abs(z) <= _HARMLESS_POWER:
+        return matrix
+    is_meant_unitary = (_distance_from_unitary(base) <= _rounding(base)) & _are_real_numbers(z)
+    return _keeping_the_norm(op, matrix, is_meant_unitary, builder)
+
+
+def _raised(op: Any, base: Any, z: Any, builder: Builder) -> Any:
     if not is_traced(z) and z == np.round(z):
-        return (jnp if is_traced(base) else np).linalg.matrix_power(base, int(z.real))
-    if not is_traced(base) and not is_traced(z):
-        return scipy.linalg.fractional_matrix_power(base, z.item())
+        with np.errstate(over="ignore", invalid="ignore"):
+            return (jnp if is_traced(base) else np).linalg.matrix_power(base, int(z.real))
     if not is_traced(base):
-        triangle, vectors = scipy.linalg.schur(base, "complex")
-        if np.allclose(np.triu(triangle, 1), 0):
-            values, inverse = np.diag(triangle), dagger(vectors)
-        else:
-            values, vectors = np.linalg.eig(base.astype(complex))
-            inverse = np.linalg.inv(vectors)
-        is_zero = abs(values) < 1e-14
-        logs = np.log(abs(values) + is_zero) + 1j * spectral.principal_angle(values)
-        return (vectors * jnp.where(is_zero & (z != 0), 0, jnp.exp(z * logs))) @ inverse
+        return _power_of_a_constant(base, z)
+    if z.dtype.kind in "iub":
+        return spectral.integer_power(base, z)
     values, vectors, is_not_normal = spectral.eigensystem(base)
     message = f"a fractional power of a traced {op.base.name} needs a unitary or Hermitian matrix."
     base = guards.refuse(base.astype(complex), is_not_normal, located(message, builder.site))
@@ -133,10 +170,27 @@ def _power(op: Any, builder: Builder) -> Any:
     return spectral.power(base, z * jnp.ones(()), values, vectors)
 
 
+def _power_of_a_constant(base: np.ndarray, z: Any) -> Any:
+    if not is_traced(z):
+        matrix = scipy.linalg.fractional_matrix_power(base, z.item())
+        # SciPy's is far off where rounding puts equal eigenvalues on both sides of the cut.
+        if z.imag or not is_unitary(base) or is_unitary(matrix):
+            return matrix
+    triangle, vectors = scipy.linalg.schur(base, "complex")
+    if np.allclose(np.triu(triangle, 1), 0):
+        values, inverse = np.diag(triangle), dagger(vectors)
+    else:
+        values, vectors = np.linalg.eig(base.astype(complex))
+        inverse = np.linalg.inv(vectors)
+    is_zero, numbers = abs(values) < 1e-14, jnp if is_traced(z) else np
+    logs = np.log(abs(values) + is_zero) + 1j * spectral.principal_angle(values)
+    return (vectors * numbers.where(is_zero & (z != 0), 0, numbers.exp(z * logs))) @ inverse
+
+
 def refuse_branch_cut(power: Any, value: Any, on_cut: Any, builder: Builder) -> Any:
     message = (
-        f"the fractional power {power.name} has no derivative here: an eigenvalue of its base is "
-        "negative or zero, where the power jumps."
+        f"the fractional power of {power.base.name} has no derivative here: an eigenvalue of its "
+        "base is negative or zero, where the power jumps."
     )
     return guards.refuse_derivative(value, on_cut, located(message, builder.site))
 

@@ -14,7 +14,7 @@ import numpy as np
 import pennylane as qml
 import scipy.sparse
 
-from ketjit._base.errors import located, warn
+from ketjit._base.errors import located
 from ketjit._base.jaxpr_tools import NEEDS_A_VALUE, is_traced
 from ketjit._capture import copies, subclasses
 from ketjit._capture.builder import Builder, Facts, Marker, as_array
@@ -29,6 +29,7 @@ from ketjit._operators import (
     matrices,
     orbitals,
     own_operators,
+    requests,
 )
 from ketjit._primitives import guards
 from ketjit._staging.nodes import Outcome
@@ -93,7 +94,8 @@ def gate(
 
 def add(op: Any, builder: Builder, mods: Modifiers) -> None:
     info = _IN_TABLE.get(type(op))
-    if info is None:
+    # The row of a phase has no wires, but the noise of another device may follow them.
+    if info is None or (not info.wires and op.wires and builder.target.takes_whole_operators):
         if mods.depth > _DEEPEST:
             raise builder.error(f"the decomposition of {op.name} never reaches a known gate.")
         _add_untabled(op, builder, replace(mods, depth=mods.depth + 1))
@@ -110,9 +112,7 @@ def _add_untabled(op: Any, builder: Builder, mods: Modifiers) -> None:
     if not isinstance(op, qml.operation.Operator):
         raise builder.error(f"{op!r} is not an operator.")
     builder.require_qubits(op)
-    if isinstance(op, qml.QDrift | qml.RandomLayers) and op.hyperparameters["seed"] is None:
-        message = f"{op.name} has no seed, but is drawn only once, when the function compiles."
-        warn(message, builder.site)
+    requests.warn_if_drawn_once(op, builder.site)
     # Under modifiers, the device has declined the operator around this one.
     if builder.target.takes_whole_operators and not mods and handover.hand_over(op, builder):
         return
@@ -131,7 +131,7 @@ def _add_own(op: Any, builder: Builder, mods: Modifiers) -> None:
         state = as_array(formulas.checked(op.state_vector, op, builder))
         rows = state.reshape(*state.shape[: op.batch_size is not None], -1)
         add(qml.StatePrep(rows, op.wires), builder, mods)
-    elif own_operators.prefers_matrix(op, builder.target.exact or bool(mods.controls)):
+    elif own_operators.prefers_matrix(op, builder, builder.target.exact or bool(mods.controls)):
         _add_matrix(op, builder, mods)
     else:
         _decompose(op, builder, mods)
@@ -201,6 +201,8 @@ def _add_matrix(op: Any, builder: Builder, mods: Modifiers) -> None:
 def _orbital_rotation(op: Any, builder: Builder, mods: Modifiers) -> None:
     if not is_traced(op.data[0]):
         return _decompose(op, builder, mods)
+    if not builder.target.built_in:
+        requests.warn_of_general_gates(op, builder.site)
     add_all(orbitals.decomposition(op, builder), builder, mods)
 
 
@@ -211,8 +213,11 @@ def _orbital_rotation(op: Any, builder: Builder, mods: Modifiers) -> None:
 def _nothing(op: Any, builder: Builder, mods: Modifiers) -> None:
     if isinstance(op, qml.Snapshot) and pennylane_internals.takes_snapshots(builder.target.device):
         raise builder.error("qml.snapshots cannot be compiled. Use a QNode for each snapshot.")
-    for wire in op.wires:
-        gate(builder, Modifiers(), "Identity", [wire])
+    if builder.target.built_in or isinstance(op, qml.Identity):
+        for wire in op.wires:
+            gate(builder, Modifiers(), "Identity", [wire])
+    else:  # Another device might follow each identity with noise.
+        builder.wires([wire for wire in op.wires if not is_traced(wire)], op.name)
     if isinstance(op, qml.Barrier) and not op.only_visual:
         builder.add(quantum.Barrier(site=builder.site))
 
@@ -300,8 +305,16 @@ def _require_normalised(norm: Any, builder: Builder, name: str) -> None:
 def _mottonen(op: Any, builder: Builder, mods: Modifiers) -> None:
     norm = (abs(as_array(op.data[0])) ** 2).sum(-1) ** 0.5
     _require_normalised(norm, builder, "StatePrep or MottonenStatePreparation")
+    _amplitudes(op, builder, mods)
+
+
+# Its gates make the same unitary as Mottonen's.
+@add_other.register(qml.MultiplexerStatePreparation)
+def _amplitudes(op: Any, builder: Builder, mods: Modifiers) -> None:
     if not is_traced(op.data[0]):
         return _decompose(op, builder, mods)
+    if not builder.target.built_in:
+        requests.warn_of_general_gates(op, builder.site)
     add_all(amplitudes.decomposition(op, builder), builder, mods)
 
 
@@ -324,10 +337,10 @@ def _channel(op: Any, builder: Builder, mods: Modifiers) -> None:
 def _power(op: Any, builder: Builder, mods: Modifiers) -> None:
     base, z = op.base, as_array(op.z)
     is_whole = not is_traced(z) and not z.ndim and z == np.round(z)
-    if not is_whole and matrices.is_constant(op) and base.has_matrix and len(op.wires) <= 8:
-        return _add_matrix(op, builder, mods)
     if (rotation := exponentials.rotation_power(op, builder)) is not None:
         return add(rotation, builder, mods)
+    if not is_whole and matrices.is_constant(op) and base.has_matrix and len(op.wires) <= 8:
+        return _add_matrix(op, builder, mods)
     if type(base) in (qml.ops.Controlled, qml.ops.ControlledOp):
         return add(qml.ops.Pow(base.base, op.z), builder, _with_controls(base, mods))
     if is_whole:
@@ -338,6 +351,9 @@ def _power(op: Any, builder: Builder, mods: Modifiers) -> None:
 
 def _whole_power(op: Any, count: int, builder: Builder, mods: Modifiers) -> None:
     base = op.base
+    is_small = type(base) in _IN_TABLE and 0 < count <= _FIXED_ORDER
+    if is_small and builder.target.takes_whole_operators and op.has_decomposition:
+        return _decompose(op, builder, mods)  # The device itself would make these gates of it.
     if type(base) in _IN_TABLE and abs(count) > _FIXED_ORDER:
         count %= _FIXED_ORDER
     elif base.has_matrix and len(op.wires) <= (6 if abs(count) < 1024 else 10):

@@ -39,6 +39,22 @@ def exponential(matrix: Any) -> Any:
     return jax.scipy.linalg.expm(matrix, max_squarings=_MOST_SQUARINGS)
 
 
+def integer_power(matrix: Any, count: Any) -> Any:
+    """For a traced integer. Unlike any other power, it has no cut."""
+    count, matrix = count.astype(int), matrix.astype(jnp.result_type(matrix, float))
+    identity = jnp.eye(len(matrix), dtype=matrix.dtype)
+    inverse = jnp.linalg.inv(jnp.where(count < 0, matrix, identity))
+
+    def step(carry: tuple[Any, Any], rest: Any) -> tuple[tuple[Any, Any], None]:
+        result, square = carry
+        result = result @ jnp.where(rest & 1 == 1, square, identity)
+        square = jnp.where(rest > 1, square, identity)  # One that is not needed might overflow.
+        return (result, square @ square), None
+
+    rests = abs(count) >> jnp.arange(jnp.iinfo(count.dtype).bits - 1)
+    return jax.lax.scan(step, (identity, jnp.where(count < 0, inverse, matrix)), rests)[0][0]
+
+
 def _moved(value: Any) -> Any:
     """Zero, with the derivatives of the value."""
     return value - stop_gradient(value)

@@ -23,7 +23,7 @@ from ketjit._measurements.measurements import Measured
 from ketjit._measurements.readouts import Readouts
 from ketjit._operators.operators import add_operators
 from ketjit._qnode import qnode_options
-from ketjit._qnode.seeds import TracedKeys, seed_of
+from ketjit._qnode.seeds import Keys, seed_of
 from ketjit._staging.nodes import Execution
 from ketjit._staging.settings import RunSettings
 from ketjit_mlir.dialects.quantum import Check
@@ -45,7 +45,7 @@ class Runner:
     one_branch: bool
     site_of: Callable[[Any], str]
     postselect_mode: str | None
-    keys: TracedKeys | None
+    keys: Keys | None
 
     def run(self, tape: Any, values: Sequence[Any] = ()) -> list[list[Any]]:
         """For each shot count, the results of the measurements, and then the classical values."""

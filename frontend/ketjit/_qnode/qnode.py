@@ -24,7 +24,7 @@ from ketjit._primitives.varying import call_without_mesh_types
 from ketjit._qnode import arguments, hybrid, qnode_options
 from ketjit._qnode.arguments import is_measurement
 from ketjit._qnode.executions import Runner
-from ketjit._qnode.seeds import TracedKeys
+from ketjit._qnode.seeds import Keys
 from ketjit._qnode.transforms import Transforms, without_transforms
 from ketjit._staging.execution import apply_qnode
 from ketjit._staging.nodes import BatchIndex, Program, nodes_behind
@@ -55,9 +55,10 @@ def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         raise CompileError(located("the number of shots decides shapes, so it must be static."))
     device, of_device = without_transforms(qnode.device)
     built_in = is_built_in(device, options)
-    transforms = Transforms(qnode, of_device, not built_in or bool(options.watcher), site)
+    transforms = Transforms(qnode, of_device, not built_in, bool(options.watcher), site)
     key = pennylane_internals.key_of(device)
-    keys = TracedKeys(key, options.seed) if built_in and is_traced(key) else None
+    has_key = is_traced(key) or (key is not None and bool(shots))
+    keys = Keys(device, options.seed) if built_in and has_key else None
 
     def attempt(unrolling: float, stack: bool) -> Any:
         target = CaptureTarget(device, options, bool(shots), unrolling, transforms.rewrite_body)
@@ -107,7 +108,7 @@ def _trace(
     shots: Any,
     transforms: Transforms,
     settings: RunSettings,
-    keys: TracedKeys | None,
+    keys: Keys | None,
 ) -> Any:
     site = settings.site
     index_type = jax.core.ShapedArray((), jax.dtypes.canonicalize_dtype(np.int64))

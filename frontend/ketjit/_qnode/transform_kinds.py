@@ -86,6 +86,11 @@ def is_lossy(bound: Any) -> bool:
     return bound.tape_transform in takes_atol and (_argument(bound, 0, "atol", 0) or 0) > 1e-8
 
 
+def adds_only_at_the_ends(bound: Any) -> bool:
+    is_insert = bound.tape_transform is qml.noise.insert.tape_transform
+    return is_insert and kind_of(bound) is TransformKind.OTHER
+
+
 def needs_the_whole_circuit(bound: Any) -> bool:
     """`undo_swaps` renames the wires of all that comes before."""
     return _T.undo_swaps.tape_transform in _steps(bound)

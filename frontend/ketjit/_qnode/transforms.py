@@ -23,9 +23,17 @@ from ketjit._capture import copies, subclasses
 from ketjit._capture.builder import Builder, Marker
 from ketjit._capture.queue import Entry, plain_pennylane
 from ketjit._compat import pennylane_internals
-from ketjit._operators import formulas, orbitals
+from ketjit._operators import formulas, orbitals, requests
 from ketjit._operators.operators import Group
 from ketjit._qnode import hybrid, transform_kinds
+from ketjit._qnode.transform_calls import (
+    bind,
+    call,
+    confuses_observables,
+    on_gates,
+    script,
+    unchanged,
+)
 from ketjit._qnode.transform_kinds import TransformKind, kind_of, name_of
 
 _MOST_ITERATIONS_TO_OPTIMISE = 2_000
@@ -51,26 +59,31 @@ def without_transforms(device: Any) -> tuple[Any, list[Any]]:
     def decompose_as_the_device_does(tape: Any) -> Any:
         ops = tape.operations
         for step in steps:
-            ops = [new for op in ops for new in _call(step, _script([op]))[0][0].operations]
+            ops = [new for op in ops for new in on_gates(step, [op])]
         return [tape.copy(operations=ops)], lambda results: results[0]
 
     decompose_as_the_device_does.ketjit_kind = TransformKind.DECOMPOSITION  # type: ignore[attr-defined]
-    return device, [_bind(decompose_as_the_device_does), *added]
+    return device, [bind(decompose_as_the_device_does), *added]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Step:
     bound: Any
     kind: TransformKind
     is_hidden: bool  # It keeps the results, and nothing after it sees its gates.
+    is_last_seen: bool  # Nothing after it sees its gates.
+    meets_noise: bool  # Its gates may each draw noise.
     in_bodies: bool  # It comes before any transform that needs the whole circuit.
 
 
 class Transforms:
-    """`gates_show` tells that a device or a count sees which gates the transforms leave."""
+    """`has_noise` tells that the device may add noise to each gate, and `is_counted` that a count
+    or an export sees them."""
 
-    def __init__(self, qnode: Any, of_device: list[Any], gates_show: bool, site: str) -> None:
-        self._site = site
+    def __init__(
+        self, qnode: Any, of_device: list[Any], has_noise: bool, is_counted: bool, site: str
+    ) -> None:
+        self._site, gates_show = site, has_noise or is_counted
         own = [b for b in qnode.compile_pipeline if kind_of(b) is not TransformKind.NEEDLESS]
         last = own[-1] if own else None
         # The last transform, if its result is by the QNode's arguments and not by its gates.
@@ -87,6 +100,8 @@ class Transforms:
                 bound,
                 kinds[k],
                 not gates_show and not any(shows[k:]),
+                not gates_show and not any(shows[k + 1 :]),
+                has_noise or TransformKind.NOISE in kinds[k:],
                 TransformKind.OTHER not in kinds[:k],
             )
             for k, bound in enumerate(bounds)
@@ -110,6 +125,11 @@ class Transforms:
 
     def rewrite_body(self, entries: list[Entry], builder: Builder) -> list[Entry]:
         """Applies the transforms inside the body of a loop or a branch."""
+        # Noise follows the gates that `adjoint` or `ctrl` will make of these, and not these.
+        if builder.target.open_modifiers and any(
+            s.kind is TransformKind.NOISE for s in self._steps
+        ):
+            return entries
         with plain_pennylane():
             for step in self._steps:
                 if step.in_bodies and step.kind not in (
@@ -133,6 +153,8 @@ class Transforms:
             adapted = [self._adapt(step, tape, site_of, keep) for step in self._steps]
             tapes, finish = qml.CompilePipeline(adapted)((tape,))
             return tapes, lambda results: finish(results)[0]
+        for op in tape.operations:
+            requests.warn_if_drawn_once(op, site_of(op))
         if any(map(_is_marker, tape.operations)) or any(map(_has_traced_wires, tape.operations)):
             reason = "cannot follow measurements, branches or loops of unknown length."
             raise self._refusal(self.hybrid, f"{reason} Use ketjit.jacobian.")
@@ -145,6 +167,8 @@ class Transforms:
 
     def _adapt(self, step: _Step, tape: Any, site_of: Callable[[Any], str], keep: Keep) -> Any:
         bound = step.bound
+        if step.kind is TransformKind.OF_MEASUREMENTS and confuses_observables(tape):
+            return bind(unchanged)  # It changes no result.
         if step.kind is TransformKind.OF_MEASUREMENTS or bound.is_informative:
             return bound
         opaque = any(_holds_gates(op) or _has_traced_wires(op) for op in tape.operations)
@@ -154,14 +178,14 @@ class Transforms:
 
         # The pipeline itself reads some arguments of the transforms that differentiate.
         differentiates = bound.tape_transform.__module__.startswith("pennylane.gradients.")
-        whole = bound if differentiates else _bind(lambda t: self._guarded(step, t, site_of, keep))
+        whole = bound if differentiates else bind(lambda t: self._guarded(step, t, site_of, keep))
 
         def piecewise(tape: Any) -> Any:
             entries = [Entry(op, site_of(op)) for op in tape.operations]
             ops = [entry.op for entry in self._piecewise(step, entries, keep)]
             if step.kind is not TransformKind.NOISE:
                 return [tape.copy(operations=ops)], lambda results: results[0]
-            tails, finish = _call(bound, tape.copy(operations=[]))
+            tails, finish = call(bound, tape.copy(operations=[]))
             return [tail.copy(operations=ops + tail.operations) for tail in tails], finish
 
         if not opaque and not measures:
@@ -169,10 +193,10 @@ class Transforms:
         if step.kind in _KEEP_RESULTS:
             if opaque and not step.in_bodies:
                 self._warn_of_misses(step, "a branch or a loop, after a transform of another kind")
-            return _bind(piecewise)
+            return bind(piecewise)
         if step.kind is TransformKind.NOISE and step.in_bodies:
-            return _bind(piecewise)
-        if not _leaves_gates_alone(bound, tape):
+            return bind(piecewise)
+        if not self._leaves_gates_alone(step, tape):
             raise self._refusal(
                 bound,
                 "changes gates, but it cannot see those with traced wires, or those inside a "
@@ -219,48 +243,107 @@ class Transforms:
                 return ops
             labels = {object(): wire for wire in first.wires if is_traced(wire)}
             ops = [copies.with_wires(first, {wire: label for label, wire in labels.items()})]
-        (tape,), _ = self._guarded(step, _script(ops), lambda op: site, keep)
+        (tape,), _ = self._guarded(step, script(ops), lambda op: site, keep)
         return [copies.with_wires(op, labels) if labels else op for op in tape.operations]
 
     def _check_modified(self, step: _Step, op: Any) -> None:
         """The gates that `adjoint` or `ctrl` makes of a compiled body exist only at run time."""
-        if isinstance(op, Marker) and not isinstance(op, Group):
+        if not _is_modified(op):
             return
         place = "an adjoint or a ctrl that has a loop, a branch or a traced wire"
         if step.kind is not TransformKind.NOISE:
             self._warn_of_misses(step, place)
             return
-        for gate in _stand_ins([op]):
-            if (
-                _has_traced_wires(gate)
-                or len(_call(step.bound, _script([gate]))[0][0].operations) > 1
-            ):
+        for gate in self._stand_ins_before(step, [op]):
+            if _has_traced_wires(gate) or _draws_noise(step.bound, gate):
                 raise self._refusal(step.bound, f"cannot reach the gates in {place}.")
+
+    def _stand_ins_before(self, step: _Step, ops: Sequence[Any]) -> list[Any]:
+        """The gates that the transform would meet in PennyLane."""
+        found = []
+        for op in ops:
+            gates = list(_stand_ins([op]))
+            for earlier in self._steps[: self._steps.index(step)] if _is_modified(op) else ():
+                if earlier.kind in (TransformKind.DECOMPOSITION, TransformKind.OPTIMISATION):
+                    runs = (
+                        [g] if _has_traced_wires(g) else on_gates(earlier.bound, [g]) for g in gates
+                    )
+                    gates = list(itertools.chain(*runs))
+            found += gates
+        return found
+
+    def _leaves_gates_alone(self, step: _Step, tape: Any) -> bool:
+        """Whether the transform adds gates only before and after the others, on a trial tape."""
+        try:
+            ops = [op for _ in range(2) for op in self._stand_ins_before(step, tape.operations)]
+            tapes, _ = call(step.bound, tape.copy(operations=ops))
+        except Exception:
+            return False
+        wanted = list(map(id, ops))
+        for result in tapes:
+            found = list(map(id, result.operations))
+            start = found.index(wanted[0]) if wanted[0] in found else 0
+            if found[start : start + len(wanted)] != wanted:
+                return False
+        return True
 
     def _guarded(self, step: _Step, tape: Any, site_of: Callable[[Any], str], keep: Keep) -> Any:
         """Calls the transform. Its formulas for traced parameters may have singular points."""
         given = list(map(_with_complex_orbitals, tape.operations))
+        if step.is_last_seen and transform_kinds.adds_only_at_the_ends(step.bound):
+            given = list(map(_shielded, tape.operations))
         # Some transforms use up the list of gates that they are given.
         trial = tape.copy(operations=list(given), trainable_params=tape.trainable_params)
-        unchanged = [tape], lambda results: results[0]
         try:
-            (tapes, finish), formula = formulas.record(lambda: _call(step.bound, trial))
+            (tapes, finish), formula = formulas.record(lambda: call(step.bound, trial))
         except NEEDS_A_VALUE:
-            if step.is_hidden:
-                return unchanged
-            raise
+            if step.kind is not TransformKind.OPTIMISATION and not step.is_hidden:
+                raise
+            self._warn_of_misses(step, "a circuit with these traced parameters")
+            return unchanged(tape)
         if formula and step.is_hidden:
-            return unchanged
+            return unchanged(tape)
+        left = {id(op) for result in tapes for op in result.operations}
+        gone = [op for op, x in zip(tape.operations, given) if id(x) not in left]
+        for op in gone:
+            for part in subclasses.parts_of(op):
+                requests.warn_if_drawn_once(part, site_of(op))
+            if step.meets_noise and formula and requests.has_general_gates(op):
+                requests.warn_of_general_gates(op, site_of(op))
         if formula:
-            left = {id(op) for result in tapes for op in result.operations}
-            pairs = zip(tape.operations, given)
-            gone = [op for op, x in pairs if id(x) not in left and formulas.traced_parameters(x)]
+            gone = list(filter(formulas.traced_parameters, gone))
             names = ", ".join(list(dict.fromkeys(op.name for op in gone))[:4])
             subject = f"the transform {name_of(step.bound)}" + (f" for {names}" if names else "")
             strict = step.bound.tape_transform.__module__.startswith(("pennylane.", "ketjit."))
             site = site_of(gone[0]) if gone else self._site
             keep(formula.guards(formulas.traced_parameters(tape), subject, site, strict))
+        if any(isinstance(op, _Shield) for op in given):
+            tapes = [t.copy(operations=list(map(_unshielded, t.operations))) for t in tapes]
         return tapes, finish
+
+
+class _Shield(qml.operation.Operator):
+    """Keeps an operator from a transform that would decompose it for nothing."""
+
+    def __init__(self, op: Any) -> None:
+        self.op = op
+        super().__init__(wires=op.wires)
+
+
+def _shielded(op: Any) -> Any:
+    is_start = isinstance(op, qml.operation.StatePrepBase)
+    return _Shield(op) if requests.has_general_gates(op) and not is_start else op
+
+
+def _unshielded(op: Any) -> Any:
+    return op.op if isinstance(op, _Shield) else op
+
+
+def _draws_noise(bound: Any, gate: Any) -> bool:
+    """A noise transform also decomposes templates and adjoints, which is no noise."""
+    quiet = qml.add_noise.tape_transform(script([gate]), qml.NoiseModel({}))[0][0].operations
+    found = on_gates(bound, [gate])
+    return len(found) > 1 and found != quiet
 
 
 def _with_complex_orbitals(op: Any) -> Any:
@@ -278,18 +361,6 @@ def _with_complex_orbitals(op: Any) -> Any:
     )
 
 
-def _script(ops: Sequence[Any]) -> Any:
-    return qml.tape.QuantumScript(ops)
-
-
-def _bind(tape_transform: Callable[[Any], Any]) -> Any:
-    return qml.transforms.core.BoundTransform(qml.transform(tape_transform))
-
-
-def _call(bound: Any, tape: Any) -> Any:
-    return bound.tape_transform(tape, *bound.args, **bound.kwargs)
-
-
 def _has_traced_wires(op: Any) -> bool:
     return any(map(is_traced, op.wires))
 
@@ -302,34 +373,25 @@ def _holds_gates(op: Any) -> bool:
     return any(isinstance(part, Marker) and part.inner for part in subclasses.parts_of(op))
 
 
+def _is_modified(op: Any) -> bool:
+    """Whether it is an `adjoint` or a `ctrl` that the runtime applies."""
+    if isinstance(op, Marker) and not isinstance(op, Group):
+        return False
+    return _is_marker(op)
+
+
 def _stand_ins(ops: Sequence[Any]) -> Iterator[Any]:
     """Every gate, also of the loops and branches, with numbers for its traced parameters."""
     for op in ops:
         if isinstance(op, qml.ops.Adjoint) and _holds_gates(op):
             yield from map(qml.ops.Adjoint, _stand_ins([op.base]))
         elif isinstance(op, Group) and op.controls:
-            yield from (
-                pennylane_internals.plain_ctrl(x, op.controls) for x in _stand_ins(op.inner)
-            )
+            values = [is_traced(value) or bool(value) for value in op.values]
+            for gate in _stand_ins(op.inner):
+                yield pennylane_internals.plain_ctrl(gate, op.controls, values)
         elif _holds_gates(op):
             yield from _stand_ins(op.inner if isinstance(op, Marker) else [op.base])
         else:
             yield copies.with_parameters(
                 copy.copy(op), is_traced, lambda x: np.full(x.shape, 0.3, x.dtype)
             )
-
-
-def _leaves_gates_alone(bound: Any, tape: Any) -> bool:
-    """Whether the transform adds gates only before and after the others, on a trial tape."""
-    try:
-        ops = [*_stand_ins(tape.operations), *_stand_ins(tape.operations)]
-        tapes, _ = _call(bound, tape.copy(operations=ops))
-    except Exception:
-        return False
-    wanted = list(map(id, ops))
-    for result in tapes:
-        found = list(map(id, result.operations))
-        start = found.index(wanted[0]) if wanted[0] in found else 0
-        if found[start : start + len(wanted)] != wanted:
-            return False
-    return True

@@ -101,6 +101,14 @@ class Execution(Node):
     batch: int | None
 
 
+class Steep(enum.IntEnum):
+    """Whether results may hold the root of a number that is zero, which feels any motion of it."""
+
+    NO = 0
+    IN_A_CAUSE = 1
+    IN_A_BODY = 2  # A loop or a branch computes the number from the causes.
+
+
 @dataclass(eq=False)
 class Watch(Node):
     """Gives zeros whose derivative is an error where that of the results cannot be trusted.
@@ -113,6 +121,7 @@ class Watch(Node):
     probed: bool  # Whether the inputs are results that the probes change, or the witness itself.
     any_cause: bool
     tolerance: float
+    steep: Steep = Steep.NO
 
 
 @dataclass(eq=False)

@@ -26,7 +26,7 @@ from ketjit._base import jaxpr_tools
 from ketjit._base.tracing_state import usual_jax
 from ketjit._derivatives.exact import Exact
 from ketjit._primitives import guards
-from ketjit._staging.nodes import Program, Watch
+from ketjit._staging.nodes import Program, Steep, Watch
 
 
 class Probe(enum.IntFlag):
@@ -43,6 +43,7 @@ class Probe(enum.IntFlag):
 
 _FROZEN = np.array([Probe.DISPLACED | Probe.TRUE_FORMULA, Probe.DISPLACED], np.int32)
 _ALL_PROBES = np.concatenate([_FROZEN | Probe.MOVING, _FROZEN]).astype(np.int32)
+_NEARBY = 1e-4
 
 Arrays = Sequence[Any]
 Evaluate = Callable[
@@ -163,13 +164,35 @@ class Watching:
         (weights,) = spread(jnp.ones(()))
         return [jnp.where(m & is_singular, w * total, 0) for m, w in zip(exposed, weights)]
 
-    def _can_matter(self, active: Sequence[int], second: bool) -> bool:
-        if self.watch.any_cause or (second and not self.watch.probed):
-            return True
+    @property
+    def _causes(self) -> Arrays:
+        return self._equation.invars[len(self._equation.outvars) + len(self.watch.messages) :]
+
+    def _moves_a_cause(self, active: Sequence[int]) -> bool:
         variables = {self.program.jaxpr.invars[k] for k in active}
         jaxpr_tools.spread_activity(self.program.jaxpr.eqns, variables)
-        causes = self._equation.invars[len(self._equation.outvars) + len(self.watch.messages) :]
-        return any(isinstance(atom, core.Var) and atom in variables for atom in causes)
+        moved = (isinstance(atom, core.Var) and atom in variables for atom in self._causes)
+        return self.watch.any_cause or any(moved)
+
+    def _can_matter(self, active: Sequence[int], second: bool) -> bool:
+        return (second and not self.watch.probed) or self._moves_a_cause(active)
+
+    def _stationary(self, args: Arrays, active: Sequence[int]) -> list[Any]:
+        """The arguments that may move a steep cause with no slope, as t moves cos(t) ** 2 at 0."""
+        if self.watch.any_cause or not self.watch.steep:
+            return [jnp.full(jnp.shape(args[k]), bool(self.watch.steep)) for k in active]
+
+        def causes(args: Arrays) -> Any:
+            return _weighted_sum(self.evaluate([*args, np.int32(0)], self._causes))
+
+        nearby = [
+            x * (1 + _NEARBY) + _NEARBY * generic(jnp.shape(x)) if k in active else x
+            for k, x in enumerate(args)
+        ]
+        pairs = zip(_gradient(causes, args, active), _gradient(causes, nearby, active))
+        if self.watch.steep is Steep.IN_A_BODY:
+            return [(here != 0) | (near != 0) for here, near in pairs]
+        return [abs(here) < abs(near) / 2 for here, near in pairs]
 
     def _run(self, args: Arrays, probes: Any) -> list[Any]:
         atoms = self._equation.invars[: len(self._equation.outvars)]
@@ -189,11 +212,18 @@ class Watching:
 
         def sensitive() -> list[Any]:
             found = _gradient(slope if earlier else self._witness, args, active)
-            return [abs(x) > tolerance for x in found]
+            if self.watch.probed:
+                return [abs(x) > tolerance for x in found]
+            # Noise shows down to rounding, however it is scaled. An angle may only be near zero.
+            floors = [tolerance ** (2 if self._moves_a_cause([k]) else 1) for k in active]
+            return [abs(x) > floor for x, floor in zip(found, floors)]
 
         if not self.watch.probed:
             return sensitive(), [jnp.ones(var.aval.shape, bool) for var in self._equation.outvars]
         exposed = [abs(x[0] - x[1]) > tolerance for x in self._run(args, _FROZEN)]
+        hidden = _only_if(_any(exposed), lambda: self._stationary(args, active))
         if earlier:  # A result may differ nowhere but in its slope.
-            return sensitive(), [mask | ~_any(exposed) for mask in exposed]
-        return _only_if(_any(exposed), sensitive), exposed
+            found, exposed = sensitive(), [mask | ~_any(exposed) for mask in exposed]
+        else:
+            found = _only_if(_any(exposed), sensitive)
+        return list(map(jnp.logical_or, found, hidden)), exposed

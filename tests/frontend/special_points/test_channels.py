@@ -110,9 +110,62 @@ def test_a_strength_outside_its_range_is_refused(name, p):
         qjit(lambda: circuit(p))()
 
 
-def test_differences_work_at_strength_zero():
+def test_an_element_of_a_batch_is_checked_only_in_the_branch_that_it_takes():
     circuit = noisy(CHANNELS["BitFlip"])
-    assert_same(qjit(grad(circuit, method="fd"))(0.0), circuit(1.0) - circuit(0.0), 1e-8)
+    guarded = lambda p: ketjit.cond(p > 0)(circuit).otherwise(lambda p: p)(p)  # noqa: E731
+    values, slopes = qjit(jax.vmap(jax.value_and_grad(guarded)))(jnp.array([0.1, -1]))
+    assert_same(values, np.array([circuit(0.1), -1]))
+    assert_same(slopes, np.array([circuit(1.0) - circuit(0.0), 1]))
+
+
+@pytest.mark.parametrize(("h", "precision"), [(None, "double"), (1e-3, "double"), (None, "single")])
+def test_only_differences_may_step_below_strength_zero(h, precision):
+    circuit = noisy(CHANNELS["BitFlip"])
+    inner = jax.jit(circuit)
+    slope = qjit(grad(inner, method="fd", h=h), precision=precision)(0.0)
+    assert_same(slope, circuit(1.0) - circuit(0.0), 1e-8 if precision == "double" else 1e-4)
+    with pytest.raises((RuntimeError, ValueError), match="BitFlip needs"):
+        qjit(inner, precision=precision)(-4e-4)
+
+
+@pytest.mark.parametrize("place", [once, in_a_loop])
+def test_a_strength_that_only_touches_one_is_named(place):
+    def damped(strength):
+        return noisy(lambda t: qml.PhaseDamping(strength(t), 1), place)
+
+    with pytest.raises(RuntimeError, match=r"test_channels.py:\d+: PhaseDamping .* strength 1"):
+        qjit(grad(damped(lambda t: jnp.cos(t) ** 2)))(np.pi)
+    with pytest.raises(RuntimeError, match=r"test_channels.py:\d+: PhaseDamping .* strength 1"):
+        qjit(hessian(damped(lambda t: 1 - t**4)))(0.0)
+
+
+def test_a_clipped_strength_has_no_slope():
+    circuit = noisy(lambda t: qml.PhaseDamping(jnp.clip(t, 0, 1), 1))
+    assert_same(qjit(grad(circuit))(1.2), 0.0)
+
+
+@pytest.mark.parametrize("place", [once, in_a_loop])
+def test_the_root_in_kraus_matrices_is_named(place):
+    def flips(root):
+        @qnode(1, "default.mixed")
+        def circuit(p):
+            kraus = [jnp.sqrt(1 - root(p) ** 2) * np.eye(2), root(p) * qml.X.compute_matrix()]
+            place(lambda _: qml.QubitChannel(kraus, 0), p)
+            return qml.expval(qml.Z(0))
+
+        return qjit(grad(circuit))
+
+    assert_same(flips(jnp.sin)(0.0), 0.0)
+    slope = flips(jnp.sqrt)
+    assert_same(slope(0.25), -2.0)
+    with pytest.raises(RuntimeError, match=r"test_channels.py:\d+: .* QubitChannel is singular"):
+        slope(0.0)
+
+
+def test_an_entropy_has_no_slope_where_faint_noise_begins():
+    circuit = qnode(1, "default.mixed")(lambda t: (qml.BitFlip(1e-10 * t, 0), qml.vn_entropy(0))[1])
+    with pytest.raises(RuntimeError, match="has an infinite derivative"):
+        qjit(grad(circuit))(0.0)
 
 
 def test_the_root_in_a_users_channel_is_named():

@@ -75,6 +75,11 @@ def test_a_real_orbital_rotation_that_a_transform_decomposes():
     assert_compiles_faithfully(qml.add_noise(circuit, qml.NoiseModel(noise)), 0.4, atol=1e-7)
 
 
+def test_noise_at_the_end_leaves_an_orbital_rotation_its_derivatives():
+    circuit = scrambled(lambda t: qml.BasisRotation([0, 1], turn(t)), name="default.mixed")
+    check(qml.noise.insert(circuit, qml.BitFlip, 0.1, position="end"), 0.0)
+
+
 def embed(x):
     qml.AmplitudeEmbedding(x, range(3), pad_with=0.0)
 
@@ -112,6 +117,35 @@ def test_a_kernel_of_sparse_data():
     assert_same(others(x) @ direction, slope, 1e-8)
     with pytest.raises(RuntimeError, match=r"test_formulas.py:\d+: StatePrep .* amplitude is zero"):
         others(np.array(DATA[1]))
+
+
+@pytest.mark.parametrize(
+    "pad",
+    [
+        lambda x: jnp.pad(x, (0, 3)),
+        lambda x: jnp.zeros(8).at[:5].set(x),
+        lambda x: 2 * jnp.zeros(8).at[np.array([0, 7, 2, -3, 4])].add(x),
+        lambda x: jnp.append(x, x[2:]) * (np.arange(8) < 5),
+    ],
+)
+def test_padding_of_the_users_own_never_counts_as_a_zero(pad):
+    @qnode(3)
+    def circuit(t):
+        scramble(range(3))
+        qml.adjoint(qml.AmplitudeEmbedding)(pad(t + np.array(DATA[0])), range(3), normalize=True)
+        return qml.expval(MIXED)
+
+    assert_same(qjit(grad(circuit))(0.0), differences(circuit)[0], 1e-8)
+
+
+def test_a_multiplexed_preparation_with_zeros():
+    def prepare(t):
+        qml.MultiplexerStatePreparation(
+            np.kron([0.6, 0.8j], [1, 0]) * turn(t)[0, 0] + np.eye(4)[1] * turn(t)[1, 0], [0, 1]
+        )
+
+    check(qnode(2)(lambda t: (prepare(t), qml.expval(MIXED))[1]), 0.0, 0.4)
+    check(scrambled(prepare), 0.4)
 
 
 def test_padding_has_a_gradient_with_shots():
@@ -178,6 +212,34 @@ def test_a_traced_exponent_of_a_traced_base():
     check(scrambled(lambda x: qml.pow(qml.Rot(x, 1.0, x, 0), x)), 0.0, 2.5)
     check(scrambled(lambda x: qml.pow(qml.PhaseShift(x, 0), x)), 0.0, 4.0)
     check(scrambled(lambda x: qml.pow(qml.SWAP([0, 1]), x)), 0.0, 0.5)
+
+
+def test_a_traced_integer_power_has_no_cut():
+    circuit = qnode(2)(
+        lambda t, n: (scramble(range(2)), qml.pow(qml.PSWAP(t, [0, 1]), n), qml.expval(MIXED))[2]
+    )
+    compiled = with_two_derivatives(circuit)
+    for n in (3, 0, -2):
+        assert_derivatives(compiled(0.0, n), lambda t, n=n: circuit(t, n))
+
+
+@pytest.mark.parametrize("outer", [lambda op: op, qml.adjoint, lambda op: qml.ctrl(op, 1)])
+def test_a_power_of_a_power_keeps_its_shift_rule(outer):
+    circuit = scrambled(lambda x: qml.pow(outer(qml.pow(qml.RX(x, 0), 2)), 0.5))
+    slope = qjit(grad(circuit), builtin_devices=False)
+    for x in (0.4, 4.0):
+        assert_same(slope(x), differences(lambda t, x=x: circuit(x + t))[0], 1e-8)
+
+
+@pytest.mark.parametrize(
+    "make", [qml.RX, lambda x, w: qml.QubitUnitary(qml.RX.compute_matrix(x), w)]
+)
+def test_the_root_of_a_full_turn_is_unitary(make):
+    root = lambda: qml.pow(make(2 * np.pi, 0), 0.5)  # noqa: E731
+    once, twice = (
+        qjit(qnode(1)(lambda n=n: ([root() for _ in range(n)], qml.state())[1]))() for n in (1, 2)
+    )
+    assert_same((np.linalg.norm(once), twice), (1.0, np.array([-1, 0])))
 
 
 def test_a_root_keeps_its_shift_rule_and_has_no_derivative_on_its_cut():
@@ -260,6 +322,20 @@ def test_differences_notice_small_units_a_lost_step_and_a_logarithm():
         qjit(grad(entropy, method="fd"))(0.0)
     with pytest.raises((RuntimeError, CompileError), match="step"):
         qjit(ketjit.hessian(lambda s: jnp.cos(1e8 * s), method="fd"))(0.3e-8)
+
+
+def test_differences_widen_a_step_that_the_function_would_lose():
+    @qnode(1)
+    def circuit(x):
+        qml.RX(0.5 + 1e-12 * x[0], 0), qml.RX(x[1] + 0.1, 0), qml.RX(1e-12 * x[2], 0)
+        return qml.expval(qml.Z(0))
+
+    x, expected = np.array([1.0, 0.2, 0.0]), -np.sin(0.8) * np.array([1e-12, 1])
+    np.testing.assert_allclose(qjit(grad(circuit, method="fd"))(x)[:2], expected, 1e-6)
+    along = qjit(lambda x: ketjit.jvp(circuit, [x], [np.eye(3)[0]], method="fd")[1])
+    np.testing.assert_allclose(along(x), expected[0], 1e-6)
+    nested = qjit(grad(qjit(circuit), method="fd"))
+    np.testing.assert_allclose(nested(x)[:2], expected, 1e-6)
 
 
 def test_differences_accept_flat_points_and_a_step_that_suits():
