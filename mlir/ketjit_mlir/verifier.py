@@ -190,7 +190,9 @@ class _Follower:
 
     def span(self, op: ir.Operation, item: Adjoint | Control) -> None:
         blocks = circuits.blocks(op)
-        valid = [len(region.blocks) for region in op.regions] == [1, 0] and len(blocks[0].operations)
+        valid = [len(region.blocks) for region in op.regions] == [1, 0] and len(
+            blocks[0].operations
+        )
         valid = valid and list(blocks[0].arguments.types) == [base.state_type()]
         require(valid, "needs a region of one block, which takes the state, and an empty one")
         last = blocks[0].operations[-1].operation

@@ -22,7 +22,7 @@ from ketjit._control_flow.bodies import Body, queue_step, trace_body
 from ketjit._control_flow.inlining import inline
 from ketjit._control_flow.loops import predicate
 from ketjit._control_flow.measure import as_bit
-from ketjit._operators import operators
+from ketjit._operators import markers, operators
 from ketjit._primitives import unbounded_loops
 from ketjit._primitives.guards import guard_p
 from ketjit._primitives.varying import call_per_shard
@@ -215,5 +215,5 @@ def _conditional(op: qml.ops.Conditional, builder: Builder, mods: operators.Modi
         qml.apply(op.base)
 
     with Queue(builder.target) as queue:
-        cond(operators.value_of(op.meas_val, builder))(apply)()
+        cond(markers.value_of(op.meas_val, builder))(apply)()
     operators.add_all([entry.op for entry in queue.operators()], builder, mods)

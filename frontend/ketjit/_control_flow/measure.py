@@ -13,7 +13,7 @@ from ketjit._base.tracing_state import is_tracing
 from ketjit._capture.builder import Marker
 from ketjit._capture.queue import current_target, pennylane_is_queuing, recording_is_stopped
 from ketjit._compat import jax_internals, pennylane_internals
-from ketjit._operators.operators import new_outcome
+from ketjit._operators.markers import new_outcome
 
 
 class _Bit(jax_internals.Tracer):

@@ -18,7 +18,7 @@ from ketjit._capture.queue import Entry, Queue, current_target, pennylane_calls_
 from ketjit._capture.target import CaptureTarget
 from ketjit._compat import pennylane_internals
 from ketjit._control_flow.bodies import is_operator
-from ketjit._operators.operators import Group
+from ketjit._operators.markers import Group
 
 
 def adjoint(f: Any, lazy: bool = True) -> Any:

@@ -24,7 +24,7 @@ from ketjit._measurements.hermiticity import require_hermitian
 from ketjit._measurements.paulis import PauliSum, kron
 from ketjit._measurements.readouts import Later, Readouts
 from ketjit._operators import amplitudes, formulas, matrices, spectral
-from ketjit._operators.operators import value_of
+from ketjit._operators.markers import value_of
 from ketjit._staging.nodes import nodes_behind
 
 _MOST_SAMPLED_WIRES = 13  # Of a matrix that must be diagonalised.

@@ -1,1 +1,4 @@
 """From PennyLane's operators to gates."""
+
+# Each registers its rules with `operators.add_other`.
+from ketjit._operators import markers, powers, preparations  # noqa: F401

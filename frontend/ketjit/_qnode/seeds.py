@@ -15,7 +15,6 @@ from typing import Any
 
 import jax
 import numpy as np
-import pennylane as qml
 from jax.extend import core
 
 import ketjit_runtime

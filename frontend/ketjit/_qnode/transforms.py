@@ -24,7 +24,7 @@ from ketjit._capture.builder import Builder, Marker
 from ketjit._capture.queue import Entry, plain_pennylane
 from ketjit._compat import pennylane_internals
 from ketjit._operators import formulas, orbitals, requests
-from ketjit._operators.operators import Group
+from ketjit._operators.markers import Group
 from ketjit._qnode import hybrid, transform_kinds
 from ketjit._qnode.transform_calls import (
     bind,

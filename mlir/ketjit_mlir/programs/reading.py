@@ -91,5 +91,8 @@ class _Reader:
             return While(body, initial, self._define(results))
         index, _, *carry = blocks[0].arguments
         body = self._block(blocks[0], [index, *carry] if carry or any(index.uses) else [])
-        count, initial = self._integer(op.operands[1]), tuple(map(self._integer, list(op.operands)[4:]))
+        count, initial = (
+            self._integer(op.operands[1]),
+            tuple(map(self._integer, list(op.operands)[4:])),
+        )
         return Repeat(count, body, initial, self._define(results), circuits.moves_places(op))

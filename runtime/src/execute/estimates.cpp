@@ -185,8 +185,8 @@ void estimate(const Query& query, int wires, Simulator& simulator,
   if (!state->can_be_sampled()) return poison(query, wires);
   tally_constants(query);
   // The shots may come later.
-  const auto kept = std::make_shared<std::pair<Query, std::vector<Basis>>>(
-      query, choose_bases(query, wires));
+  const auto kept =
+      std::make_shared<std::pair<Query, std::vector<Basis>>>(query, choose_bases(query, wires));
   std::vector<Basis>& bases = kept->second;
   if (bases.size() > 1) require_memory(simulator.bytes(0, false), "Measuring in several bases");
   for (size_t i = 0; i < bases.size(); ++i) {

@@ -18,9 +18,7 @@ std::vector<ShiftTerm> central_difference(double step) {
 // With a smaller step than these, rounding errors would swamp the difference.
 double usable_step(const Setup& setup) {
   const bool second = setup.order + setup.pull == 2;
-  return std::max(setup.step, setup.single ? (second ? 3e-2 : 5e-3)
-                                 : second            ? 1e-4
-                                                     : 1e-9);
+  return std::max(setup.step, setup.single ? (second ? 3e-2 : 5e-3) : second ? 1e-4 : 1e-9);
 }
 
 // Beside a large angle, a shift would be lost in rounding. Every gate has the period 4 pi.
@@ -84,8 +82,8 @@ void Shiftable::add_angle(const Setup& setup, std::span<const Operation> terms,
   if (!varies) return;
   const GateInfo& info = gate_table()[operation.gate];
   knob.rule = setup.method == Method::kDifference ? central_difference(usable_step(setup))
-              : operation.controls.empty()           ? info.shift_rule
-                                                     : info.controlled_shift_rule;
+              : operation.controls.empty()        ? info.shift_rule
+                                                  : info.controlled_shift_rule;
   knobs_.push_back(std::move(knob));
 }
 

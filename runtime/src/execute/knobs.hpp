@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "program/channels.hpp"
-#include "program/stretch.hpp"
 #include "program/setup.hpp"
+#include "program/stretch.hpp"
 #include "program/values.hpp"
 
 namespace ketjit::runtime {

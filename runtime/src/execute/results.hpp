@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "support/random.hpp"
-#include "program/stretch.hpp"
 #include "program/setup.hpp"
+#include "program/stretch.hpp"
+#include "support/random.hpp"
 
 namespace ketjit::runtime {
 

@@ -24,7 +24,7 @@ struct Eigenspace {
 struct GateInfo {
   std::string_view name;
   GateKind kind;
-  int wires;                                 // -1 where each use chooses.
+  int wires;  // -1 where each use chooses.
   bool has_digits;
   std::vector<std::complex<double>> matrix;  // A fixed gate, or a rotation's generator, by rows.
   std::vector<Eigenspace> eigenspaces;

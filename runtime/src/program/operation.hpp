@@ -29,8 +29,8 @@ struct Operation {
   std::vector<int> digits;  // Pauli letters, one for each wire: 0 to 3 for I, X, Y, Z.
   std::vector<int> controls;
   std::vector<int> control_values;
-  int64_t slot = 0;  // The angle, or the first real of the complex entries.
-  double scale = 1;  // The angle is the slot times this.
+  int64_t slot = 0;                  // The angle, or the first real of the complex entries.
+  double scale = 1;                  // The angle is the slot times this.
   std::vector<int64_t> strengths{};  // A named channel reads these slots in place of entries.
   bool operator==(const Operation&) const = default;
 };

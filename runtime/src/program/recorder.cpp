@@ -31,10 +31,7 @@ std::string_view Site::text() const {
   return rest.substr(0, rest.find('\n'));
 }
 
-Recorder::Recorder(const Setup& setup)
-    : setup_(setup),
-      touched_(setup.wires),
-      seen_(setup.wires) {
+Recorder::Recorder(const Setup& setup) : setup_(setup), touched_(setup.wires), seen_(setup.wires) {
   for (int wire = 0; wire < std::ssize(setup.labels); ++wire) {
     wires_by_label_.emplace(setup.labels[wire], wire);
   }
@@ -107,7 +104,8 @@ void Recorder::check_irreversible(const Operation& operation, Site site) const {
     fail_at(site.text(), user, " is not unitary, so it cannot be inverted or controlled.");
   }
   if (!prepares && !setup_.has(Feature::kChannels)) {
-    fail_at(site.text(), "A noise channel cannot act on ", setup_.declaration().noun, ". Use default.mixed.");
+    fail_at(site.text(), "A noise channel cannot act on ", setup_.declaration().noun,
+            ". Use default.mixed.");
   }
   for (const int wire : operation.wires) {
     if (prepares && touched_[wire]) {
@@ -139,7 +137,8 @@ void Recorder::gate(Operation operation, Site site) {
     return;
   }
   if (const int64_t size = reals_of(operation); size > 1 || info.strengths > 0) {
-    stretch_.entries.push_back({operation.gate, first_slot_of(operation), size, std::string(site.text())});
+    stretch_.entries.push_back(
+        {operation.gate, first_slot_of(operation), size, std::string(site.text())});
   }
   append(std::move(operation));
 }

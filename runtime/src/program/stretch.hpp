@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "program/operation.hpp"
 #include "program/gates.hpp"
+#include "program/operation.hpp"
 
 namespace ketjit::runtime {
 

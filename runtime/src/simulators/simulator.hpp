@@ -20,8 +20,8 @@ namespace ketjit::runtime {
 // The structure of some work, without its numbers.
 struct Blueprint {
   std::span<const Operation> operations{};
-  std::span<const Readout> readouts{};  // Never samples.
-  int64_t slots = 0;                    // How many the parameters will have.
+  std::span<const Readout> readouts{};         // Never samples.
+  int64_t slots = 0;                           // How many the parameters will have.
   std::shared_ptr<const Measurement> after{};  // If the operations start with its outcome.
 };
 

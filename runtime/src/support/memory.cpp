@@ -49,8 +49,8 @@ bool fits_in_memory(double bytes) {
 
 void require_memory(double bytes, std::string_view what) {
   if (fits_in_memory(bytes)) return;
-  fail_with(Fault::kMemory, "", what, " needs ", std::setprecision(3), bytes / kGibibyte, " GiB of memory, but ",
-       available_bytes() / kGibibyte, " GiB are available.");
+  fail_with(Fault::kMemory, "", what, " needs ", std::setprecision(3), bytes / kGibibyte,
+            " GiB of memory, but ", available_bytes() / kGibibyte, " GiB are available.");
 }
 
 void set_memory_reclaimer(void (*reclaim)()) { reclaimer = reclaim; }

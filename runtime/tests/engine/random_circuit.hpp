@@ -7,8 +7,8 @@
 #include <random>
 #include <vector>
 
-#include "simulators/dense/engine/engine.hpp"
 #include "program/gates.hpp"
+#include "simulators/dense/engine/engine.hpp"
 
 namespace reference {
 
@@ -148,7 +148,7 @@ class RandomCircuit {
     do {
       gate = below(gate_table().size());
     } while (gate_table()[gate].wires < 0 || gate_table()[gate].wires > int(wires.size()) ||
- gate_table()[gate].kind == GateKind::kChannel);
+             gate_table()[gate].kind == GateKind::kChannel);
     if (below(2)) std::ranges::reverse(wires);
     wires.resize(gate_table()[gate].wires);
     add(gate, wires);

@@ -5,8 +5,8 @@
 #include <complex>
 #include <vector>
 
-#include "simulators/dense/engine/engine.hpp"
 #include "program/gates.hpp"
+#include "simulators/dense/engine/engine.hpp"
 
 namespace reference {
 

@@ -52,7 +52,8 @@ BitRows from_marginal(const State& state, const Draw& draw) {
 void draw_shots(const State& state, int wires, const Draw& draw,
                 const std::function<void(const BitRows&)>& take) {
   const size_t count = draw.steady_wires.size();
-  if (count <= kFewWires || (count <= kMostSharedWires && draw.shots >> count >= kShotsForSharing)) {
+  if (count <= kFewWires ||
+      (count <= kMostSharedWires && draw.shots >> count >= kShotsForSharing)) {
     return take(from_marginal(state, draw));
   }
   BitRows rows{std::vector<int>(wires)};

@@ -57,8 +57,8 @@ class DeviceState final : public SimulatedState {
     readout.kind = Readout::Kind::kProbabilities;
     readout.wires = wire;
     if (shots == 0) {
-      queue_.read(circuit_, after_.get(), {&readout, 1}, nullptr,
-                  std::array{found.weights.data()}, random);
+      queue_.read(circuit_, after_.get(), {&readout, 1}, nullptr, std::array{found.weights.data()},
+                  random);
     } else {
       sample({wire, wire, shots, random.fork(0)}, [&](const BitRows& rows) {
         for (size_t i = 0; i < rows.size(); ++i) ++found.weights[BitRows::get(rows.row(i), 0)];

@@ -33,7 +33,8 @@ class NativeDevice {
 };
 
 // Runs circuits in Python. It sets the fault to 0 if that succeeds, and otherwise to a `Fault` with
-// a message. A Ctrl-C can end such a function before its first line, and so leave the fault as it is.
+// a message. A Ctrl-C can end such a function before its first line, and so leave the fault as it
+// is.
 using HostFunction = void (*)(int64_t device, const KetjitCircuit*, int64_t count, int32_t* fault,
                               char* message);
 

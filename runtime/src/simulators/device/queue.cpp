@@ -29,8 +29,7 @@ std::vector<int> wires_of(const Readout& readout, int register_wires) {
 
 }  // namespace
 
-DeviceQueue::DeviceQueue(const Setup& setup)
-    : setup_(setup), device_(find_device(setup.device)) {}
+DeviceQueue::DeviceQueue(const Setup& setup) : setup_(setup), device_(find_device(setup.device)) {}
 
 Conditions DeviceQueue::defer(FlatCircuit& circuit, std::span<const int> read,
                               const Measurement* after) const {
