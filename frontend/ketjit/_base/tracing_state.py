@@ -37,7 +37,7 @@ _step: Any = jax.make_user_context(None)
 
 def differencing(step: float) -> contextlib.AbstractContextManager[None]:
     """For tracing a function that finite differences will call. The default step is 0."""
-    return _step(max(step, _step.value or 0))  # type: ignore[no-any-return]
+    return _step(max(step, _step.value or 0))
 
 
 def room_for_differences(single: bool) -> float:

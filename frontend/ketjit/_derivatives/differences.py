@@ -126,7 +126,8 @@ class Differences:
         if self.step is not None or not traced.scales.may_shrink:
             return step
         share = traced.rounding() ** (1 / (self.order + 2) + 1 / 6)
-        return traced.scales.step(*jax.lax.stop_gradient((inputs, direction, step)), share)
+        inputs, direction, step = jax.lax.stop_gradient((inputs, direction, step))
+        return traced.scales.step(inputs, direction, step, share)
 
     def _slopes(
         self, traced: _Traced, fn: Function, point: Any, direction: Any, step: Any, size: Any

@@ -13,17 +13,16 @@ import numpy as np
 import pennylane as qml
 from pennylane import measurements as mp
 
-from ketjit._base.errors import CompileError, located
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._capture import copies, subclasses
-from ketjit._capture.builder import Builder, as_array
-from ketjit._capture.target import CaptureTarget
+from ketjit._capture.builder import as_array
 from ketjit._compat import pennylane_internals
-from ketjit._measurements import entropy, observables, products
+from ketjit._measurements import observables, of_the_state, products
+from ketjit._measurements.context import Context
 from ketjit._measurements.hermiticity import require_hermitian
 from ketjit._measurements.paulis import PauliSum, kron
 from ketjit._measurements.readouts import Later, Readouts
-from ketjit._operators import amplitudes, formulas, matrices, spectral
+from ketjit._operators import amplitudes, formulas, matrices
 from ketjit._operators.markers import value_of
 from ketjit._staging.nodes import nodes_behind
 
@@ -43,18 +42,6 @@ class Measured:
     read: Callable[[Readouts], Later]
     basis: dict[Any, Hashable] = field(default_factory=dict)
     rotations: dict[Hashable, list[Any]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Context:
-    target: CaptureTarget
-    wires: Sequence[Any]  # All of them, in the order of the results.
-    shots: int
-    rotates: bool  # Whether single shots are returned in some observable's basis.
-    builder: Builder  # It takes the guards of what is computed outside the runs.
-
-    def error(self, message: str) -> CompileError:
-        return self.builder.error(message)
 
 
 @dataclass
@@ -100,7 +87,7 @@ def _single(measurement: Any, context: Context) -> Measured:
         return Measured(functools.partial(_classical, measurement, context))
     if sampled or linear:
         return _observed(measurement, context)
-    reader = _OF_THE_STATE.get(subclasses.library_class(measurement))
+    reader = of_the_state.READERS.get(subclasses.library_class(measurement))
     if reader is None:
         raise context.error(f"the measurement {name} cannot be compiled.")
     if context.shots:
@@ -142,7 +129,11 @@ def _processed_by_itself(measurement: Any, context: Context) -> Measured:
     def read(out: Readouts) -> Later:
         if out.builder.facts.random and not context.shots:
             raise refusal
-        raw = out.samples(wires, context.shots) if context.shots else _state(None, context, out)
+        raw = (
+            out.samples(wires, context.shots)
+            if context.shots
+            else of_the_state.whole_state(None, context, out)
+        )
 
         def result() -> Any:
             try:
@@ -349,63 +340,3 @@ def plan_value(value: Any) -> Measured:
         )
 
     return Measured(read)
-
-
-def _state(measurement: Any, context: Context, out: Readouts) -> Later:
-    if context.target.gives_density:
-        return out.density(context.wires)
-    state, indices = out.state(), context.target.indices
-    if not indices:  # The register has one wire all the same.
-        return lambda: state()[..., :1]
-    order = [indices[wire] for wire in dict.fromkeys([*context.wires, *indices])]
-    if order == sorted(order):
-        return state
-
-    def reordered() -> Any:
-        batch = state().shape[:-1]
-        axes = [0, *(1 + k for k in order)]
-        return state().reshape(-1, *[2] * len(order)).transpose(axes).reshape(*batch, -1)
-
-    return reordered
-
-
-def _entropy(wires: Sequence[Any], base: float | None, name: str, out: Readouts) -> Later:
-    density, target = out.density(wires), out.builder.target
-    message = (
-        f"{name} has an infinite derivative here: an eigenvalue of its density matrix is zero, "
-        "and does not stay so."
-    )
-    message = located(message, out.builder.site)
-
-    def result() -> Any:
-        matrix = density()
-        value = entropy.von_neumann(matrix)
-        suspects = {message: entropy.is_singular(matrix)}
-        tolerance = jnp.finfo(matrix.dtype).eps ** 0.4
-        (zero,) = target.edges.noise.watch(
-            [spectral.null_weight(matrix)], suspects, False, tolerance
-        )
-        return (value + zero) / (np.log(base) if base else 1.0)
-
-    return result
-
-
-def _mutual_information(measurement: Any, context: Context, out: Readouts) -> Later:
-    first, second = map(list, measurement.raw_wires)
-    parts = first, second, first + second
-    a, b, both = (_entropy(w, measurement.log_base, "qml.mutual_info", out) for w in parts)
-    return lambda: a() + b() - both()
-
-
-def _purity(measurement: Any, context: Context, out: Readouts) -> Later:
-    density = out.density(measurement.wires)
-    return lambda: jnp.sum(density().real ** 2 + density().imag ** 2, (-1, -2))
-
-
-_OF_THE_STATE: dict[type, Callable[[Any, Context, Readouts], Later]] = {
-    mp.StateMP: _state,
-    mp.DensityMatrixMP: lambda m, context, out: out.density(m.wires),
-    mp.PurityMP: _purity,
-    mp.VnEntropyMP: lambda m, context, out: _entropy(m.wires, m.log_base, "qml.vn_entropy", out),
-    mp.MutualInfoMP: _mutual_information,
-}

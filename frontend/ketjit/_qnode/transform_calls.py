@@ -37,7 +37,7 @@ def call(bound: Any, tape: Any) -> Transformed:
         else None
     )
     if arguments is None:
-        return function(tape, *bound.args, **bound.kwargs)  # type: ignore[no-any-return]
+        return function(tape, *bound.args, **bound.kwargs)
     arguments.apply_defaults()
     return _ADAPTED[function](**arguments.arguments)
 
@@ -50,7 +50,7 @@ def _add_noise(tape: Any, noise_model: Any, **options: Any) -> Transformed:
     """A model with noise for measurements makes no tape of one that has none."""
     if not tape.measurements and getattr(noise_model, "meas_map", None):
         noise_model = qml.NoiseModel(noise_model.model_map, **noise_model.metadata)
-    return qml.add_noise.tape_transform(tape, noise_model, **options)  # type: ignore[no-any-return]
+    return qml.add_noise.tape_transform(tape, noise_model, **options)
 
 
 def _merge_rotations(tape: Any, **options: Any) -> Transformed:
@@ -58,7 +58,7 @@ def _merge_rotations(tape: Any, **options: Any) -> Transformed:
 
     def merge(ops: Sequence[Any]) -> Transformed:
         fresh = tape.copy(operations=list(ops))  # The transform uses up its list.
-        return qml.transforms.merge_rotations.tape_transform(fresh, **options)  # type: ignore[no-any-return]
+        return qml.transforms.merge_rotations.tape_transform(fresh, **options)
 
     try:
         return merge(tape.operations)
@@ -97,7 +97,7 @@ def _compile(tape: Any, pipeline: Sequence[Any], **options: Any) -> Transformed:
         keywords = getattr(step, "keywords", {})
         return qml.transform(lambda tape: _merge_rotations(tape, **keywords))
 
-    return qml.compile.tape_transform(tape, list(map(adapted, pipeline)), **options)  # type: ignore[no-any-return]
+    return qml.compile.tape_transform(tape, list(map(adapted, pipeline)), **options)
 
 
 _ADAPTED: dict[Any, Callable[..., Transformed]] = {
