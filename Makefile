@@ -27,7 +27,7 @@ quick-on: $(VENV)/.ketjit
 		PATH="$(OTHER)/bin:$$PATH" $(QUICK)
 
 test: quick $(VENV)/.test
-	PATH="$(abspath $(BIN)):$$PATH" $(PYTEST)
+	PATH="$(abspath $(BIN)):$$PATH" $(PYTEST) $(addprefix --ignore=,$(shell cat tests/quick.txt))
 
 lint: $(VENV)/.ketjit $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

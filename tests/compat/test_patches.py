@@ -48,7 +48,7 @@ def test_importing_ketjit_changes_nothing_but_what_is_listed():
 def finds_is_concrete():
     try:
         return jax.core.is_concrete(1.0)
-    except (AttributeError, DeprecationWarning):
+    except AttributeError:
         return False
 
 
@@ -64,9 +64,11 @@ def compiles_a_qnode():
     return isinstance(qnode(1)(lambda: qml.probs())(), jax.Array)
 
 
-@pytest.mark.filterwarnings("error:jax.core.is_concrete")
 @pytest.mark.parametrize("acts", [finds_is_concrete, refuses_a_lookup, compiles_a_qnode])
 def test_a_patch_leaves_other_threads_alone(acts):
+    if acts is finds_is_concrete and jax.__version_info__ < (0, 11):
+        pytest.skip("this JAX has the name itself")
+
     def traced():
         with ThreadPoolExecutor(1) as other:
             return acts(), other.submit(acts).result()

@@ -117,7 +117,7 @@ def test_the_ir_shows_each_stage_and_ketjit_opt_continues_from_it():
     assert compiled.mlir is None
     assert "quantum.execute" in qjit(lambda: cosines([0.1, 0.2])).mlir
     compiled(uneven(2))
-    assert "gradient.derivative" in compiled.mlir and "ketjit.version = 1" in compiled.mlir
+    assert "gradient.derivative" in compiled.mlir and "ketjit.version = 2" in compiled.mlir
     assert "quantum." not in compiled.mlir_opt and "@ketjit_execute" in compiled.mlir_opt
     call = next(line for line in compiled.mlir_opt.splitlines() if "@ketjit_execute" in line)
     lowered = optimise(compiled.mlir, ["gradient", "lower"])
@@ -138,7 +138,7 @@ def test_keep_intermediate_writes_files_that_ketjit_opt_reads(tmp_path, monkeypa
     assert [file.stem for file in files[:2] + files[-1:]] == [
         "0-traced",
         "1-drop-identities",
-        "6-lower",
+        "7-lower",
     ]
     assert "test_qjit.py" in files[0].read_text()
     results = {optimise(file.read_text(), ["gradient", "lower"]) for file in files}

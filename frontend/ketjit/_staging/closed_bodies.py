@@ -174,20 +174,24 @@ class ClosedBody:
                 move(Ref(bank))
         moving = any(f is Form.BANK and is_logic(Ref(k)) for k, f in enumerate(stretch.forms, 1))
         items = stretch.table.items
+        last: list[Item] = []  # The logic that a readout needs comes before all of them.
         for item in _unrolled(items, self.closing.values.most_elements) if moving else items:
             if isinstance(item, readouts.Mean) and self._is_dependent_bank(atoms, item.values):
-                self._add_integer_readout(item, atoms[item.values.bank - 1])
+                last.append(self._integer_readout(item, atoms[item.values.bank - 1]))
+            elif isinstance(item, readouts.Readout):
+                last.append(substitute(item, move))
             elif isinstance(item, Measure):
                 assert stretch.outcome is not None
                 (bit,) = self.program.equation(stretch.outcome).outvars
                 self.arrays[bit] = as_objects([self.scalars.assign(substitute(item, move), 1)], ())
             else:
                 self.items.append(substitute(item, move))
+        self.items += last
 
     def _is_dependent_bank(self, atoms: Sequence[Any], ref: Ref) -> bool:
         return bool(ref.bank) and not self.is_free(atoms[ref.bank - 1])
 
-    def _add_integer_readout(self, readout: readouts.Mean, atom: Any) -> None:
+    def _integer_readout(self, readout: readouts.Mean, atom: Any) -> Item:
         try:
             values = tuple(map(self.scalars.as_value, self.integers(atom).flat))
         except NeedsClassicalCode:
@@ -195,7 +199,7 @@ class ClosedBody:
                 raise
             values = (self.scalars.as_value(0),) * readout.length
         kind = readouts.IntegerSamples if readout.is_random else readouts.IntegerMean
-        self.items.append(kind(values=values, site=readout.site))
+        return kind(values=values, site=readout.site)
 
     def _blank(self, atom: Any, ref: Ref) -> Ref:
         """Its bank is numbered -1 until it is packed. Equal expressions keep equal places."""
