@@ -6,6 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from setups import Case, Setup
+from suites import suites
+
+# Each of these peers needs other versions of some package than ketjit does, or is large.
+REQUIREMENTS = {
+    "catalyst": ["pennylane-catalyst>=0.15,<0.16"],
+    "qsimcirq": ["qsimcirq", "pennylane>=0.45.1,<0.46", "jax>=0.10.2,<0.11"],
+    **{peer: needs for suite in suites().values() for peer, needs in suite.PEERS.items()},
+}
+PEERS = ("lightning.qubit", "default.qubit", "default.mixed", *REQUIREMENTS)
+CONTENDERS = ("ketjit", "ketjit-avx2", *PEERS)
 
 LOOPS, UNROLLED = Setup("ketjit", loops=True), Setup("ketjit")
 KETJIT = (LOOPS, UNROLLED)
@@ -167,4 +177,7 @@ PROGRAMS = (
 )
 # fmt: on
 
-CASES = {c.name: c for c in (*RACES, *COMPILING, *DERIVATIVES, *MEMORY, *CORES, *PROGRAMS)}
+SPECIAL = tuple(case for suite in suites().values() for case in suite.CASES)
+CASES = {
+    c.name: c for c in (*RACES, *SPECIAL, *COMPILING, *DERIVATIVES, *MEMORY, *CORES, *PROGRAMS)
+}

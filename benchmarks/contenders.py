@@ -5,23 +5,14 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import pennylane as qml
 import workloads
-from setups import Case, Setup
+from setups import Case, Program, Setup
 from workloads import Language, Workload
-
-
-@dataclass(frozen=True)
-class Program:
-    """The call to time, and a function that gives any further figures afterwards."""
-
-    call: Callable[[], Any]
-    facts: Callable[[], dict[str, float]] = dict
 
 
 def compiler_language(compiler: Any, loops: bool) -> Language:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 from cases import CASES, RACES
+from figures import Figure, ratio
 from results import Results
+from suites import suites
 
 # The case, what is timed, and how many times faster than the best peer ketjit should be.
 SPEEDUPS = (
@@ -23,24 +24,9 @@ SPEEDUPS = (
     ("chain12", "compile", 3),
     ("lih", "compile", 3),
     ("gates1000", "compile", 5),
+    *(row for suite in suites().values() for row in suite.SPEEDUPS),
 )
 STYLES = ("loops", "unrolled")
-
-
-@dataclass(frozen=True)
-class Figure:
-    title: str
-    value: float  # NaN where it was not measured
-    at_least: float = -math.inf
-    at_most: float = math.inf
-
-    @property
-    def met(self) -> bool:
-        return self.at_least <= self.value <= self.at_most
-
-
-def ratio(numerator: float, denominator: float) -> float:
-    return numerator / denominator if denominator else math.nan
 
 
 def race_title(case: str, key: str) -> str:
@@ -122,5 +108,6 @@ def figures(results: Results) -> list[Figure]:
                at_most=2),
         Figure("MB gained over 100,000 calls, a quarter failing", least("soak", "growth") / 1e6,
                at_most=10),
+        *(figure for suite in suites().values() for figure in suite.figures(results)),
     ]
     # fmt: on

@@ -16,6 +16,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from cases import REQUIREMENTS
 from results import Record
 from setups import Case, Setup
 
@@ -27,12 +28,6 @@ BUILD = HERE.parent / "build" / "bench"
 # A worker enforces its case's limit on its calls. It has this long for its inputs too.
 SETUP_SECONDS = 90
 
-# Each of these peers needs other versions of some package than ketjit does.
-REQUIREMENTS = {
-    "catalyst": ["pennylane-catalyst>=0.15,<0.16"],
-    "qsimcirq": ["qsimcirq", "pennylane>=0.45.1,<0.46", "jax>=0.10.2,<0.11"],
-}
-
 
 def own_environment(peer: str) -> str:
     """The Python of the peer's environment under build/, which is made on first use."""
@@ -41,7 +36,9 @@ def own_environment(peer: str) -> str:
     if not ready.exists():
         print(f"Installing {peer} in {folder}", flush=True)
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", *REQUIREMENTS[peer]], check=True)
+        subprocess.run(
+            [python, "-m", "pip", "install", "-q", "numpy", *REQUIREMENTS[peer]], check=True
+        )
         ready.touch()
     return str(python)
 

@@ -13,9 +13,9 @@ import numpy as np
 import pennylane as qml
 import soak as soaking
 import workloads
-from contenders import Program, compiler_language, qnode_of
+from contenders import compiler_language, qnode_of
 from jax.sharding import NamedSharding, PartitionSpec
-from setups import Setup
+from setups import Program, Setup
 
 import ketjit
 from ketjit import multiobjective as mo

@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from cases import CASES, RACES
-from goals import SPEEDUPS, STYLES, Figure, figures, race_title, speedup
+from cases import CASES, CONTENDERS, PEERS, RACES, SPECIAL
+from figures import Figure
+from goals import SPEEDUPS, STYLES, figures, race_title, speedup
 from results import Record, Results
-from setups import CONTENDERS, PEERS
 
 MARKER = "<!-- benchmarks/run.py writes everything below this line. -->"
 
@@ -96,7 +96,7 @@ def summary(results: Results) -> str:
 
 def _details(results: Results) -> str:
     rows = []
-    for case in RACES:
+    for case in (*RACES, *SPECIAL):
         title = case.title
         for contender in CONTENDERS:
             for _, label, record in results.records(case.name, contender):

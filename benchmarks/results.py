@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cases import CASES
-from setups import PEERS, Case, Setup
+from cases import CASES, PEERS
+from setups import Case, Setup
 
 Record = dict[str, Any]
 

@@ -14,6 +14,7 @@ import dataclasses
 import fnmatch
 import os
 import platform
+import re
 import subprocess
 import sys
 import time
@@ -22,15 +23,14 @@ from typing import Any
 
 import launch
 import report
-from cases import CASES, RACES
+from cases import CASES, CONTENDERS, RACES, REQUIREMENTS
 from results import Results
-from setups import CONTENDERS, Case, Setup
+from setups import Case, Setup
 
 PACKAGES = {
     "ketjit": ("jax", "pennylane"),
     "lightning.qubit": ("pennylane-lightning",),
-    "catalyst": ("pennylane-catalyst",),
-    "qsimcirq": ("qsimcirq",),
+    **{peer: (re.split(r"[^\w-]", needs[0])[0],) for peer, needs in REQUIREMENTS.items()},
 }
 
 
@@ -48,7 +48,7 @@ def parse() -> argparse.Namespace:
     add("--patience", type=float, default=1, help="multiplies the time limits and the repeats")
     add("--render", action="store_true", help="measure nothing, and render the results file")
     add("--output", type=Path, help="a folder for the results and the page, in place of the docs")
-    for peer in launch.REQUIREMENTS:
+    for peer in REQUIREMENTS:
         add(f"--{peer}-python", help=f"a Python with {peer}; by default one is made under build/")
     options = parser.parse_args()
     for name in options.names:
@@ -101,8 +101,8 @@ def run(options: argparse.Namespace, results: Results) -> bool:
                 continue
             if who not in pythons:
                 pythons[who] = sys.executable
-                if who in launch.REQUIREMENTS:
-                    given = getattr(options, f"{who}_python")
+                if who in REQUIREMENTS:
+                    given = getattr(options, f"{who}_python".replace("-", "_"))
                     pythons[who] = os.path.abspath(given) if given else launch.own_environment(who)
                 for package in PACKAGES.get(who, ()):
                     code = f"import importlib.metadata as m; print(m.version({package!r}))"

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
-
-PEERS = ("catalyst", "lightning.qubit", "default.qubit", "default.mixed", "qsimcirq")
-CONTENDERS = ("ketjit", "ketjit-avx2", *PEERS)
 
 
 @dataclass(frozen=True)
@@ -23,6 +21,7 @@ class Setup:
     eager: bool = False  # without jax.jit, for methods that it cannot trace
     threads: int | None = None  # OMP_NUM_THREADS; None means every core
     fuse: int | None = None  # the widest gate that qsim fuses
+    variant: str | None = None  # anything else, in a suite's own words
 
     @property
     def label(self) -> str:
@@ -44,6 +43,7 @@ class Case:
     small: dict[str, Any]  # what a smoke test changes in the size
     setups: tuple[Setup, ...]
     slower: tuple[Setup, ...] = field(default=(), kw_only=True)  # run with --thorough
+    suite: str | None = field(default=None, kw_only=True)  # the module of suites/ that runs it
     task: str = "gradient"  # or "value", "hvp", "program"
     limit: float = 30  # seconds for all the calls of one process
     same_as: str | None = None  # another case that has the same answer
@@ -55,3 +55,13 @@ class Case:
     cached: bool = False  # in the second of two processes that share a compilation cache
     warm: bool = False  # "idle" is after the small size has run, so without the compiler's memory
     once: bool = False  # only the first call
+
+
+@dataclass(frozen=True)
+class Program:
+    """The call to time, and a function that gives any further figures afterwards."""
+
+    call: Callable[[], Any]
+    facts: Callable[[], dict[str, float]] = dict
+    # What all contenders must agree on. Without JAX, it must be a list of arrays.
+    summary: Callable[[Any], Any] = lambda answer: answer

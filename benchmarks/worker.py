@@ -12,17 +12,22 @@ from pathlib import Path
 from typing import Any
 
 import memory
-from cases import CASES
-from setups import Setup
+from cases import CASES, REQUIREMENTS
+from setups import Case, Setup
+from suites import suites
 
 
-def fingerprint(answer: Any) -> list[float]:
+def uses_jax(case: Case, contender: str) -> bool:
+    """The environment of a suite's own peer need not have it."""
+    return not case.suite or contender not in REQUIREMENTS
+
+
+def fingerprint(leaves: list[Any]) -> list[float]:
     """A few numbers that depend on every number of the answer."""
-    import jax
     import numpy as np
 
     numbers = []
-    for leaf in jax.tree.leaves(answer):
+    for leaf in leaves:
         flat = np.asarray(leaf, float).ravel()
         if flat.size > 1:
             mixtures = np.random.default_rng(0).standard_normal((3, flat.size))
@@ -36,6 +41,8 @@ def load(job: dict[str, Any]) -> None:
     if job["cores"]:
         # Libraries size their thread pools when they load.
         os.sched_setaffinity(0, job["cores"])
+    if not uses_jax(CASES[job["case"]], job["setup"]["contender"]):
+        return
     import jax
 
     jax.config.update("jax_enable_x64", True)
@@ -51,19 +58,22 @@ def load(job: dict[str, Any]) -> None:
 
 
 def measure(job: dict[str, Any]) -> dict[str, Any]:
-    import jax
-    from contenders import prepare
-
     case, setup = CASES[job["case"]], Setup(**job["setup"])
+    prepare = (suites()[case.suite] if case.suite else sys.modules["contenders"]).prepare
     events: list[str] = []
-    jax.monitoring.register_event_listener(lambda event, **_: events.append(event))
+    wait = leaves = lambda answer: answer
+    if uses_jax(case, setup.contender):
+        import jax
+
+        jax.monitoring.register_event_listener(lambda event, **_: events.append(event))
+        wait, leaves = jax.block_until_ready, jax.tree.leaves
     if case.warm:
-        jax.block_until_ready(prepare(case, setup, job["size"] | case.small).call())
+        wait(prepare(case, setup, job["size"] | case.small).call())
     program = prepare(case, setup, job["size"])
 
     def timed() -> tuple[float, Any]:
         start = time.perf_counter()
-        answer = jax.block_until_ready(program.call())
+        answer = wait(program.call())
         return time.perf_counter() - start, answer
 
     idle = memory.resident()
@@ -88,7 +98,7 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
     if case.cached:
         record["cache_hits"] = sum(event.endswith("/cache_hits") for event in events)
         record["cache_misses"] = sum(event.endswith("/cache_misses") for event in events)
-    return record | program.facts() | {"answer": fingerprint(answer)}
+    return record | program.facts() | {"answer": fingerprint(leaves(program.summary(answer)))}
 
 
 if __name__ == "__main__":

@@ -27,9 +27,7 @@ class Simulator:
     # In double and in single precision. An outcome with a smaller share of its measurement's weight
     # is a rounding error.
     noise_floors: tuple[float, float]
-
-    def state_bytes(self, wires: int, single: bool) -> int:
-        return (8 if single else 16) << self.bits_per_wire * wires
+    only_on_request: bool = False
 
 
 _DENSE = Feature.ADJOINT_SWEEP | Feature.ENTRY_DERIVATIVES | Feature.SNAPSHOTS

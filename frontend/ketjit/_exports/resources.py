@@ -11,11 +11,11 @@ from typing import Any
 from ketjit._capture.queue import plain_pennylane
 from ketjit._devices.operators import to_operator
 from ketjit._exports.watching import Read, Recorded, Seen, inspect_call
+from ketjit_mlir.choice import ASSESSORS
 from ketjit_mlir.export.counting import Counter
 from ketjit_mlir.export.flat import FlatGate
 from ketjit_mlir.export.tapes import Tape
 from ketjit_mlir.gates import GATES
-from ketjit_mlir.simulators import SIMULATORS
 from ketjit_runtime.circuits import Gate
 from ketjit_runtime.devices import Role
 
@@ -67,7 +67,7 @@ def _count(runs: list[Seen]) -> Resources:
 
 
 def _state_bytes(run: Seen) -> int:
-    return SIMULATORS[run.device.simulator].state_bytes(run.device.wires, run.device.single)
+    return ASSESSORS[run.device.simulator].state_bytes(run.device)
 
 
 def _tapes(runs: Iterable[Seen]) -> Iterator[Tape]:

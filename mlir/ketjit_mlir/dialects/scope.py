@@ -20,6 +20,7 @@ class Device:
     labels: tuple[int, ...] = ()  # What computed wires call each wire, if not 0, 1, ...
     simulator: str = ""  # Empty until it is chosen.
     reason: str = ""  # Why it is that one.
+    options: tuple[int, ...] = ()  # What that simulator has to know.
     single: bool = False
     number: int = 0  # 0 for the built-in simulators.
     shots: int = 0

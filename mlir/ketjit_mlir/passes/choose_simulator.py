@@ -3,78 +3,91 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from jaxlib.mlir import ir
 
 from ketjit_mlir import circuits
-from ketjit_mlir.dialects.base import read
+from ketjit_mlir.choice import ASSESSORS
+from ketjit_mlir.choice.dense import Dense
+from ketjit_mlir.choice.offers import Candidate, Obstacle, Offer
 from ketjit_mlir.dialects.quantum import Gate
 from ketjit_mlir.dialects.readouts import State
+from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.errors import IRError
 from ketjit_mlir.gates import Kind
 from ketjit_mlir.passes.base import Pass
-from ketjit_mlir.simulators import BUILT_IN, DEVICE, SIMULATORS, Feature, Simulator
+from ketjit_mlir.simulators import BUILT_IN, DEVICE, SIMULATORS, STATE_VECTOR, Feature, Simulator
+
+_UNASKED = [name for name, simulator in BUILT_IN.items() if not simulator.only_on_request]
 
 
 @dataclass(frozen=True)
 class ChooseSimulator(Pass):
     def apply(self, module: ir.Module) -> None:
         for circuit in circuits.circuits(module).values():
-            simulator, reason = _choose(circuit)
-            device = circuits.device_of(circuit)
-            chosen = dataclasses.replace(device, simulator=simulator.name, reason=reason)
-            circuits.set_device(circuit, chosen)
+            circuits.set_device(circuit, _choose(circuit))
+
+
+def settled_device(circuit: ir.Operation) -> Device:
+    """With the simulator that was chosen, or that would be."""
+    device = circuits.device_of(circuit)
+    return device if device.simulator else _choose(circuit)
 
 
 def simulator_of(circuit: ir.Operation) -> Simulator:
-    """The one that was chosen, or that would be."""
-    return SIMULATORS.get(circuits.device_of(circuit).simulator) or _choose(circuit)[0]
+    return SIMULATORS[settled_device(circuit).simulator]
 
 
-class _Need(NamedTuple):
-    feature: Feature
-    user: str
-    site: str
-
-
-def _needs(circuit: ir.Operation) -> list[_Need]:
+def _needs(candidate: Candidate) -> dict[Feature, Obstacle]:
     """The first op that needs each feature."""
-    found: dict[Feature, _Need] = {}
-    for op in circuits.whole_chain(circuits.body(circuit)):
-        item = read(op) if op.name in (Gate.op_name, State.op_name) else None
-        if isinstance(item, State):
-            found.setdefault(Feature.AMPLITUDES, _Need(Feature.AMPLITUDES, "qml.state", item.site))
-        elif isinstance(item, Gate) and item.info.kind is Kind.CHANNEL:
-            need = _Need(Feature.CHANNELS, f"the channel {item.name}", item.site)
-            found.setdefault(Feature.CHANNELS, need)
-    return list(found.values())
+    found: dict[Feature, Obstacle] = {}
+    for op in candidate.ops:
+        if isinstance(op, State):
+            found.setdefault(Feature.AMPLITUDES, Obstacle("qml.state", op.site))
+        elif isinstance(op, Gate) and op.info.kind is Kind.CHANNEL:
+            found.setdefault(Feature.CHANNELS, Obstacle(f"the channel {op.name}", op.site))
+    return found
 
 
-def _unmet(simulator: Simulator, needs: list[_Need]) -> _Need | None:
-    return next((need for need in needs if need.feature not in simulator.features), None)
-
-
-def _choose(circuit: ir.Operation) -> tuple[Simulator, str]:
+def _choose(circuit: ir.Operation) -> Device:
     device = circuits.device_of(circuit)
     if device.number:
-        return DEVICE, "The QNode's device is not built in, so it runs the circuit itself."
-    needs = _needs(circuit)
-    by_cost = sorted(BUILT_IN.values(), key=lambda s: s.state_bytes(device.wires, device.single))
-    able = [simulator for simulator in by_cost if not _unmet(simulator, needs)]
+        reason = "The QNode's device is not built in, so it runs the circuit itself."
+        return dataclasses.replace(device, simulator=DEVICE.name, reason=reason)
     if device.simulator == DEVICE.name:
         raise IRError("a circuit for another device needs that device's number")
-    chosen = BUILT_IN.get(device.simulator) or (able or by_cost)[0]
-    if need := _unmet(chosen, needs):
-        advice = f"Use simulator='{able[0].name}'." if able else "No simulator can do all of it."
-        problem = (
-            f"the simulator '{chosen.name}' holds {chosen.noun}, so it cannot run {need.user}."
-        )
-        raise IRError(f"{problem} {advice}", need.site)
+    candidate = Candidate(circuit, device)
+    needs = _needs(candidate)
+
+    @functools.cache
+    def answer(name: str) -> Offer | Obstacle:
+        unmet = (need for feature, need in needs.items() if feature not in BUILT_IN[name].features)
+        return next(unmet, None) or ASSESSORS[name].assess(candidate)
+
+    def cheapest() -> str | None:
+        costs = {name: x.cost for name in _UNASKED if isinstance(x := answer(name), Offer)}
+        return min(costs, key=costs.__getitem__, default=None)
+
+    name = device.simulator or cheapest() or STATE_VECTOR.name
+    noun, offer = BUILT_IN[name].noun, answer(name)
+    if isinstance(offer, Obstacle):
+        advice = f"Use simulator='{x}'." if (x := cheapest()) else "No simulator can do all of it."
+        problem = f"the simulator '{name}' holds {noun}, so it cannot run {offer.what}."
+        raise IRError(f"{problem} {advice}", offer.site)
     if device.simulator:
-        return chosen, device.reason or f"The simulator '{chosen.name}' was asked for."
-    if need := _unmet(by_cost[0], needs):
-        where = f" at {need.site}" if need.site else ""
-        return chosen, f"It takes {chosen.noun} to run {need.user}{where}."
-    return chosen, f"The cheapest exact method for these operators is {chosen.noun}."
+        reason = device.reason or f"The simulator '{name}' was asked for."
+    else:
+        reason = _reason(name, offer, [answer(other) for other in _UNASKED])
+    return dataclasses.replace(device, simulator=name, reason=reason, options=offer.options)
+
+
+def _reason(name: str, offer: Offer, answers: list[Offer | Obstacle]) -> str:
+    """A dense simulator is the last resort, so its reason is what stood in the way of others."""
+    usual = answers[_UNASKED.index(STATE_VECTOR.name)]
+    obstacles = (x for x in answers if isinstance(x, Obstacle) and (x is usual or x.is_notable))
+    if not isinstance(ASSESSORS[name], Dense) or not (obstacle := next(obstacles, None)):
+        return offer.reason
+    where = f" at {obstacle.site}" if obstacle.site else ""
+    return f"It takes {BUILT_IN[name].noun} to run {obstacle.what}{where}."

@@ -16,7 +16,7 @@ from ketjit_mlir.dialects.base import index_type, read, state_type
 from ketjit_mlir.dialects.quantum import Bind, Measure
 from ketjit_mlir.errors import IRError
 from ketjit_mlir.passes.base import Pass
-from ketjit_mlir.passes.choose_simulator import simulator_of
+from ketjit_mlir.passes.choose_simulator import settled_device
 from ketjit_mlir.passes.runtime_calls import runtime_call, table_constant
 from ketjit_mlir.programs.encoding import Encoding
 from ketjit_mlir.programs.reading import is_in_program, program_of, read_program
@@ -44,10 +44,10 @@ class Lower(Pass):
 
 
 def _setup(call: calls.Call, circuit: ir.Operation) -> dict[str, Any]:
-    device = circuits.device_of(circuit)
+    device = settled_device(circuit)
     return {
-        **{name: getattr(device, name) for name in ("wires", "labels", "single", "shots")},
-        "simulator": list(SIMULATORS).index(simulator_of(circuit).name),
+        **{x: getattr(device, x) for x in ("wires", "labels", "options", "single", "shots")},
+        "simulator": list(SIMULATORS).index(device.simulator),
         "device": device.number,
         "one_branch": device.one_branch,
         "method": calls.METHODS.get(type(call), Method.ADJOINT),

@@ -109,6 +109,8 @@ Setup Call::setup() const {
   const std::span<const int64_t> labels = integers("labels");
   if (!labels.empty() && std::ssize(labels) != wires) malformed("the labels do not fit the wires");
   setup.labels.assign(labels.begin(), labels.end());
+  const std::span<const int64_t> options = integers("options");
+  setup.options.assign(options.begin(), options.end());
   setup.device = integer("device", 0);
   setup.shots = integer("shots", 0);
   if (setup.shots > limits::kShots) {

@@ -44,6 +44,8 @@ void write_context(const Setup& setup, std::span<const BankRow> banks,
                    std::vector<int64_t>& context) {
   context = {setup.wires, setup.simulator, setup.single, setup.shots, std::ssize(setup.labels)};
   context.insert(context.end(), setup.labels.begin(), setup.labels.end());
+  context.push_back(std::ssize(setup.options));
+  context.insert(context.end(), setup.options.begin(), setup.options.end());
   for (const BankRow& bank : banks) {
     context.push_back(2 * bank.size + bank.is_real);
     if (!bank.is_real) context.insert(context.end(), bank.integers, bank.integers + bank.size);

@@ -14,6 +14,7 @@ struct Setup {
   int wires = 0;
   std::vector<int64_t> labels;
   int simulator = 0;
+  std::vector<int64_t> options;  // The simulator gives them their meaning, and checks them.
   bool single = false;
   int64_t device = 0;
   int64_t shots = 0;

@@ -1,0 +1,11 @@
+"""For each simulator, the analysis that tells whether it can run a circuit, and at what cost."""
+
+from ketjit_mlir.choice.dense import Dense
+from ketjit_mlir.choice.offers import Assessor
+from ketjit_mlir.simulators import DENSITY, DEVICE, STATE_VECTOR
+
+ASSESSORS: dict[str, Assessor] = {
+    STATE_VECTOR.name: Dense(STATE_VECTOR),
+    DENSITY.name: Dense(DENSITY),
+    DEVICE.name: Dense(DEVICE),
+}
