@@ -1,6 +1,8 @@
 import gc
 import os
-from importlib import metadata
+from importlib import import_module, metadata
+
+import pytest
 
 # The tests compile thousands of tiny kernels, each of which runs once. XLA's own passes stay on.
 # `make quick` sets XLA_FLAGS to nothing, and so compiles as users do.
@@ -24,3 +26,14 @@ def pytest_collection_finish():
     """Spares the cycle collector the imported libraries, and most of its runs."""
     gc.freeze()
     gc.set_threshold(100_000, 20, 100)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def uncompiled_pennylane(request):
+    """The reference needs names that newer versions of JAX lack. tests/compat goes without them."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.parent.name != "compat":
+            public, private = import_module("jax.core"), import_module("jax._src.core")
+            for name in ("is_concrete", "concrete_or_error"):
+                patch.setitem(vars(public), name, getattr(private, name))
+        yield

@@ -75,3 +75,15 @@ def test_a_patch_leaves_other_threads_alone(acts):
 
     assert ketjit.qjit(traced)() == (True, False)
     assert not acts()
+
+
+def test_templates_that_ask_jax_for_a_value_compile():
+    bits = jax.numpy.array([1, 0])
+
+    @qnode(2)
+    def circuit(x):
+        qml.BasisState(bits, [0, 1])
+        qml.MottonenStatePreparation(jax.numpy.stack([jax.numpy.cos(x), jax.numpy.sin(x)]), 1)
+        return qml.probs()
+
+    assert ketjit.qjit(circuit)(jax.numpy.pi / 6) == pytest.approx([0, 0, 0.75, 0.25])

@@ -135,6 +135,22 @@ def before_casts(value: Any) -> Any:
     return value
 
 
+def quotient_of(value: Any) -> tuple[Any, Any] | None:
+    """The numerator and the denominator, if this value in tracing is a quotient."""
+
+    def operands(tracer: Any, name: str) -> Sequence[Any]:
+        eqn = getattr(tracer, "parent", None)
+        return eqn.in_tracers if eqn is not None and eqn.primitive.name == name else ()
+
+    if found := operands(value, "div"):
+        return found[0], found[1]
+    # JAX 0.12 divides each part of a complex number by a real one.
+    parts = operands(value, "complex")
+    found = operands(parts[0], "div") if parts else ()
+    whole = operands(found[0], "real") if found else ()
+    return (whole[0], found[1]) if whole else None
+
+
 def upstream_params(values: Sequence[Any], primitive: Any) -> Iterator[dict[str, Any]]:
     """The parameters of each equation of this primitive on which values in tracing depend."""
     pending, seen = list(values), set()

@@ -27,7 +27,7 @@ QNodeCall = Callable[[qml.QNode, tuple[Any, ...], dict[str, Any]], Any]
 def install(
     is_tracing: Condition, call_qnode: QNodeCall, check_hash: Callable[[FrameType], None]
 ) -> None:
-    _restore_is_concrete(is_tracing)
+    _restore_names_of_core(is_tracing)
     _check_hashes_of_tracers(is_tracing, check_hash)
     _intercept_qnode_calls(is_tracing, call_qnode)
     _quicken_powers(is_tracing)
@@ -42,13 +42,13 @@ def prepare_process() -> None:
     _note_origins_of_generators()
 
 
-def _restore_is_concrete(is_tracing: Condition) -> None:
-    """PennyLane 0.45 calls `jax.core.is_concrete`, which JAX 0.10 deprecates and 0.11 lacks."""
+def _restore_names_of_core(is_tracing: Condition) -> None:
+    """PennyLane 0.45 uses these, which JAX 0.10 deprecates and later versions lack."""
     original = vars(jax.core).get("__getattr__")
 
     def find(name: str) -> Any:
-        if name == "is_concrete" and is_tracing():
-            return core.is_concrete
+        if name in ("is_concrete", "concrete_or_error") and is_tracing():
+            return getattr(core, name)
         if original is None:
             raise AttributeError(f"module 'jax.core' has no attribute {name!r}")
         return original(name)

@@ -9,7 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from ketjit._base.errors import located
+from ketjit._base.jaxpr_tools import is_traced
 from ketjit._capture.builder import Builder
+from ketjit._compat import jax_internals
 from ketjit._operators import spectral
 from ketjit._operators.spectral import dagger
 from ketjit._staging.watches import Probe, generic
@@ -25,7 +27,7 @@ _AT_A_KINK = (
 
 
 def matrix(op: Any, builder: Builder) -> Any:
-    block, edges, exact = op.data[0], builder.target.edges, builder.target.exact
+    (block, norm), edges, exact = _normalised(op), builder.target.edges, builder.target.exact
 
     def complement(part: Any) -> Any:
         rest = _deficit(part)
@@ -38,12 +40,29 @@ def matrix(op: Any, builder: Builder) -> Any:
 
     unitary = jnp.block([[block, complement(block)], [complement(dagger(block)), -dagger(block)]])
     if exact:
-        kink = _kink(block, jnp.max(op.hyperparameters["norm"]))
+        kink = _kink(block, norm)
         edges.note(located(_AT_A_KINK, builder.site), kink, _is_at_kink)
         edges.note(located(_AT_A_ROOT, builder.site), block, _has_singular_value_one)
         is_probed = edges.is_on(Probe.TRUE_FORMULA) & _is_at_kink(kink)
         unitary *= 1 + jnp.where(is_probed, edges.displaced(kink[0]), 0)
     return jax.scipy.linalg.block_diag(unitary, np.eye(2 ** len(op.wires) - len(unitary)))
+
+
+def _normalised(op: Any) -> tuple[Any, Any]:
+    """The block and its norm. PennyLane's norm has NaN for a second derivative at a zero entry."""
+    given, _ = jax_internals.quotient_of(op.data[0]) or (None, None)
+    if given is None or not is_traced(op.hyperparameters["norm"]):
+        return op.data[0], jnp.max(op.hyperparameters["norm"])
+    norm = jnp.stack([_sizes(gram).sum(1).max() for gram in _grams(given)]).max()
+    return given / jnp.maximum(norm, 1), norm
+
+
+def _grams(block: Any) -> list[Any]:
+    return [block] if block.size == 1 else [block @ dagger(block), dagger(block) @ block]
+
+
+def _sizes(entries: Any) -> Any:
+    return jnp.where(entries == 0, 0, abs(jnp.where(entries == 0, 1, entries)))
 
 
 def _deficit(block: Any) -> Any:
@@ -62,10 +81,9 @@ def _kink(block: Any, norm: Any) -> Any:
     """
     divisor = jnp.maximum(norm, 1)
     given, near = block * divisor, spectral.null_tolerance(block) * divisor
-    grams = [given] if block.size == 1 else [given @ dagger(given), dagger(given) @ given]
     moves, ties = jnp.zeros(()), (divisor < 1 + near).astype(int)
-    for seed, gram in enumerate(grams):
-        excess = abs(gram).sum(1) - divisor
+    for seed, gram in enumerate(_grams(given)):
+        excess = _sizes(gram).sum(1) - divisor
         is_top = excess > -near
         is_zero = is_top[:, None] & (abs(gram) < near)
         entries = jnp.where(is_zero, gram.real + 0.7 * gram.imag, 0) * generic(gram.shape, seed)

@@ -53,10 +53,9 @@ def _state_preparation(op: Any, builder: Builder, mods: Modifiers) -> None:
 
 def _require_a_norm(op: Any, builder: Builder) -> None:
     """PennyLane has divided the amplitudes by it already."""
-    eqn = getattr(op.data[0], "parent", None)
-    if eqn is not None and eqn.primitive.name == "div":
+    if quotient := jax_internals.quotient_of(op.data[0]):
         message = located(f"{op.name} cannot normalise amplitudes that are all zero.", builder.site)
-        builder.keep(guards.refuse(0.0, eqn.in_tracers[1] == 0, message))
+        builder.keep(guards.refuse(0.0, quotient[1] == 0, message))
 
 
 def _require_normalised(norm: Any, builder: Builder, name: str) -> None:

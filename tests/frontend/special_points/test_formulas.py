@@ -162,9 +162,10 @@ def test_padding_has_a_gradient_with_shots():
         sampled(np.array(DATA[1]))
 
 
-def test_zeros_cannot_be_normalised():
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_zeros_cannot_be_normalised(dtype):
     with pytest.raises(RuntimeError, match="AmplitudeEmbedding cannot normalise"):
-        qjit(qnode()(lambda x: (embed(x), qml.probs())[1]))(np.zeros(5))
+        qjit(qnode()(lambda x: (embed(x), qml.probs())[1]))(np.zeros(5, dtype))
 
 
 def test_a_block_encoding_with_equal_singular_values():
