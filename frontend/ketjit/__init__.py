@@ -19,11 +19,14 @@ from ketjit._control_flow.modifiers import adjoint, ctrl
 from ketjit._derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
 from ketjit._devices import NativeDevice
 from ketjit._qnode.qnode import call_qnode as _call_qnode
+from ketjit._saving import load
+from ketjit_runtime import register_calls as _register_calls
 
 __version__ = _metadata.version("ketjit")
 
 _patches.prepare_process()
 _patches.install(_tracing_state.is_tracing, _call_qnode, _check_hash)
+_register_calls()  # For programs that JAX has exported or serialised in another process.
 
 __all__ = [
     "QJIT",
@@ -44,6 +47,7 @@ __all__ = [
     "hessian",
     "jacobian",
     "jvp",
+    "load",
     "measure",
     "multiobjective",
     "passes",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import threading
 from pathlib import Path
@@ -23,6 +24,7 @@ __all__ = [
     "live_sessions",
     "new_sequence",
     "register",
+    "register_calls",
     "release_caches",
     "set_thread_count",
     "thread_count",
@@ -33,17 +35,22 @@ _lock = threading.Lock()
 _registered = False
 
 
+@functools.cache
+def register_calls() -> None:
+    """Makes the runtime's custom calls known to XLA's CPU back end."""
+    for call in _CALLS:
+        handler = jax.ffi.pycapsule(getattr(library(), f"ketjit_{call}"))
+        jax.ffi.register_ffi_target(f"ketjit_{call}", handler, platform="cpu")
+
+
 def register() -> None:
-    """Makes the runtime's custom calls known to XLA's CPU back end. Later calls do nothing."""
+    """Also lets Ctrl-C reach the runtime. Later calls do nothing."""
     global _registered
     with _lock:
-        if _registered:
-            return
-        for call in _CALLS:
-            handler = jax.ffi.pycapsule(getattr(library(), f"ketjit_{call}"))
-            jax.ffi.register_ffi_target(f"ketjit_{call}", handler, platform="cpu")
-        watch_interrupts()
-        _registered = True
+        if not _registered:
+            register_calls()
+            watch_interrupts()
+            _registered = True
 
 
 def include_folder() -> Path:

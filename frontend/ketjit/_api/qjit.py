@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import inspect
 import operator
+import os
 import weakref
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import Any, overload
 import jax
 
 import ketjit_runtime
-from ketjit import _exports
+from ketjit import _exports, _saving
 from ketjit._api import signatures
 from ketjit._api.advice import advice
 from ketjit._api.options import check_catalyst_options, choose_passes
@@ -169,6 +170,24 @@ class QJIT:
     def to_openqasm(self, /, *args: Any, **kwargs: Any) -> str:
         """The circuit that these arguments give, as OpenQASM 3."""
         return _exports.to_openqasm(self._jit_with, args, kwargs)
+
+    def save(self, path: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> None:
+        """Writes the program for these arguments' shapes to a file, which `ketjit.load` runs.
+
+        A `jax.ShapeDtypeStruct` serves for an array. A Python callback cannot be saved, nor can a
+        device that is not built in.
+        """
+        names = signatures.positional_names(self.user_function)
+        call = _saving.by_position(names, args, kwargs)
+        _saving.save(path, self, names, call, self._static.of_leaves(*call))
+
+    def clear_cache(self) -> None:
+        """Forgets all compilations. The next call traces the function again."""
+        self._jitted.clear_cache()
+        self._latest, self._jitted = None, self._jit(self._options)
+        for method in list(self._methods.values()):
+            method.clear_cache()
+        ketjit_runtime.release_caches()
 
     def _jit_with(self, **changes: Any) -> Any:
         return self._jit(dataclasses.replace(self._options, workspace=None, **changes))

@@ -32,6 +32,10 @@ def parameters_of(fn: Function) -> list[inspect.Parameter] | None:
         return None
 
 
+def positional_names(fn: Function) -> list[str]:
+    return [p.name for p in parameters_of(fn) or () if p.kind in _POSITIONAL]
+
+
 def bind_first(fn: Function, get: Callable[[], Any]) -> Function:
     """`fn` as a method of the object that `get` returns."""
 
@@ -91,6 +95,12 @@ class Static:
             [x if k in static else convert(x) for k, x in enumerate(args)],
             {name: x if name in self.names else convert(x) for name, x in kwargs.items()},
         )
+
+    def of_leaves(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[bool]:
+        """Whether each leaf of `(args, kwargs)` is static."""
+        static = {k % len(args) for k in self.numbers if -len(args) <= k < len(args)}
+        flags = tuple(k in static for k in range(len(args))), {x: x in self.names for x in kwargs}
+        return jax.tree.leaves(jax.tree.broadcast(flags, (args, kwargs)))
 
     def explain(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         """Raises a clearer error than JAX's, if a static argument is not hashable."""

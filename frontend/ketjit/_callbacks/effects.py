@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import functools
 import string
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -55,6 +56,7 @@ def print(fmt: Any, /, *args: Any, **kwargs: Any) -> None:
         else:
             builtins.print(fmt, *args, **kwargs)
 
+    show.__name__ = "debug.print"
     if formatted:
         # A mistake in the format is reported from the user's line, not from inside a run.
         try:
@@ -91,11 +93,20 @@ def debug_assert(condition: Any, error: str) -> None:
     check_at(condition, located(error))
 
 
+@dataclass(frozen=True)
+class Failure:
+    """The callback of an assertion. A saved program has the runtime raise its message instead."""
+
+    message: str
+
+    def __call__(self) -> None:
+        raise RuntimeError(self.message)
+
+
 def check_at(condition: Any, message: str) -> None:
     """`debug_assert`, for a message that starts with its line already."""
 
-    def fail() -> None:
-        raise RuntimeError(message)
+    fail = Failure(message)
 
     @custom_vmap
     def check(holds: jax.Array) -> None:

@@ -50,6 +50,7 @@ def host_call(
         with ketjit_runtime.callback_scope():
             return fn(*args, **kwargs)
 
+    vars(run)["__wrapped__"] = fn  # `QJIT.save` names it.
     if kind == "pure":
         return jax.pure_callback(run, results, *arrays, vmap_method="sequential")
     return jax.debug.callback(run, *arrays, ordered=kind == "ordered")

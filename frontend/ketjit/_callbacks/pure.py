@@ -87,7 +87,8 @@ class PureCallback:
         return self._call(*self._constant((args, kwargs), remedy))
 
     def _call(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        return host_call(self._run, args, kwargs, kind="pure", results=self._results)
+        run = functools.update_wrapper(functools.partial(self._run), self._fn, updated=())
+        return host_call(run, args, kwargs, kind="pure", results=self._results)
 
     def _with_rules(
         self, forward: Function, backward: Function, args: Sequence[Any], kwargs: dict[str, Any]

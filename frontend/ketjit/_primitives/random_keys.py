@@ -11,6 +11,7 @@ import contextvars
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -29,6 +30,7 @@ from ketjit._primitives import host
 from ketjit._primitives.meshes import Devices
 
 
+@dataclass(frozen=True)  # `jax.export` needs equal instances.
 class _Draw(core.Effect):
     def __repr__(self) -> str:
         return "Draw"

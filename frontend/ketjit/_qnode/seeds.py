@@ -25,6 +25,7 @@ from ketjit._primitives import random_keys
 from ketjit._primitives.random_keys import Seed
 
 _sequences: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+_given_seeds: dict[int, int] = {}  # By the number of the sequence.
 _lock = threading.Lock()
 _FIRST_PROCESS = os.getpid()
 
@@ -51,7 +52,14 @@ def seed_of(device: Any) -> Seed | None:
         if device not in _sequences:
             seed = int(pennylane_internals.generator_of(device).integers(2**63))
             _sequences[device] = ketjit_runtime.new_sequence(seed)
+            if not pennylane_internals.is_unseeded(device):
+                _given_seeds[_sequences[device]] = seed
         return Seed(_sequences[device], is_sequence=True)
+
+
+def seed_of_sequence(number: int) -> int | None:
+    """What would start it again, or None if its device was given no seed."""
+    return _given_seeds.get(number)
 
 
 @dataclass

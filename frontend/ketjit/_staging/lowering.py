@@ -53,7 +53,7 @@ run_p.def_abstract_eval(lambda *operands, run: run.avals)
 
 @collector_paused()
 @remembering_ops()
-def _lower(ctx: Any, *operands: ir.Value, run: Run, passes: bool = True) -> Any:
+def _lower(ctx: Any, *operands: ir.Value, run: Run, passes: bool = True, calls: bool = True) -> Any:
     ketjit_runtime.register()
     ctx.module_context.context.allow_unregistered_dialects = True
     if run.settings.registration is not None:
@@ -72,14 +72,16 @@ def _lower(ctx: Any, *operands: ir.Value, run: Run, passes: bool = True) -> Any:
     if run.has_spans:
         for circuit in circuits.circuits(module).values():
             spans.enclose(circuits.body(circuit))
-    if passes and (see := _run_passes(module, run.settings)):
+    if passes and (see := _run_passes(module, run.settings, calls)):
         return _show(ctx, operands, see)
     outer = ctx.module_context
     name = mlir.merge_mlir_modules(outer.module, "qnode", module, outer.symbol_table)
     return func.CallOp(types, name, list(operands)).results
 
 
-def _run_passes(module: ir.Module, settings: RunSettings) -> Callable[..., None] | None:
+def _run_passes(
+    module: ir.Module, settings: RunSettings, calls: bool
+) -> Callable[..., None] | None:
     """Lowers the module, unless an observer takes its circuit. Then it returns what that does."""
     save = recorder(settings.workspace, settings.name)
 
@@ -95,7 +97,7 @@ def _run_passes(module: ir.Module, settings: RunSettings) -> Callable[..., None]
         verify(module)
         apply(PREPARATION)
         see = settings.observer.take(module) if settings.observer else None
-        apply([] if see else [Lower()])
+        apply([Lower()] if calls and not see else [])
     except NoDerivativeError as error:
         raise DifferentiableCompileError(str(error)) from None
     except IRError as error:
@@ -122,3 +124,5 @@ mlir.register_lowering(run_p, _lower)
 
 # The rule with which `QJIT.mlir` shows the same modules before their passes.
 WITHOUT_PASSES = ((run_p, functools.partial(_lower, passes=False)),)
+# The rule for a program that is saved: a later release lowers it to calls of its own runtime.
+lower_until_calls = functools.partial(_lower, calls=False)
