@@ -50,6 +50,20 @@ def parts_of(op: Any) -> Iterator[Any]:
         yield from parts_of(op.base)
 
 
+def one_of_each_class(op: Any) -> list[Any]:
+    """Among `parts_of(op)`. A Hamiltonian has thousands of parts, but only a few classes."""
+    found: dict[type, Any] = {}
+    level = [op]
+    while level:
+        members = dict(zip(map(type, level), level))
+        found |= members
+        sums = {cls for cls in members if issubclass(cls, qml.ops.CompositeOp)}
+        wrappers = {cls for cls in members if issubclass(cls, qml.ops.SymbolicOp)}
+        bases = [x.base for x in level if type(x) in wrappers]
+        level = [*bases, *(operand for x in level if type(x) in sums for operand in x.operands)]
+    return list(found.values())
+
+
 def is_redefined(op: Any) -> bool:
     """Whether what the operator inherits, such as its Pauli words, may no longer describe it."""
     return overrides(op, *MATRIX, *SPECTRUM)
@@ -58,4 +72,4 @@ def is_redefined(op: Any) -> bool:
 def pauli_rep(op: Any) -> Any:
     """The operator's Pauli words, unless a part of it has a matrix of its own."""
     words = op.pauli_rep
-    return None if words is None or any(map(is_redefined, parts_of(op))) else words
+    return None if words is None or any(map(is_redefined, one_of_each_class(op))) else words

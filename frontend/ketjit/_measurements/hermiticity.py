@@ -24,7 +24,7 @@ _MOST_MATRIX_WIRES = 10
 
 def require_hermitian(measurement: Any, builder: Builder) -> None:
     obs = measurement.obs
-    for part in subclasses.parts_of(obs):
+    for part in subclasses.one_of_each_class(obs):
         builder.require_qubits(part)
     is_mean = isinstance(measurement, qml.measurements.ExpectationMP)
     if is_mean and not builder.target.shots and _means_its_hermitian_part(obs):
