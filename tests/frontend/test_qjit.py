@@ -281,8 +281,8 @@ print(ketjit.qjit(ketjit.grad(circuit))(0.3), any(hits))
 
 def test_catalysts_options_are_ignored_or_refused_by_name():
     assert qjit(lambda x: x + 1, verbose=False, async_qnodes=True, target="binary")(1) == 2
-    with pytest.raises(ketjit.CompileError, match="abstracted_axes"):
-        qjit(abstracted_axes={0: "n"})
+    with pytest.raises(ketjit.CompileError, match="pipelines"):
+        qjit(pipelines=[("mine", ["canonicalize"])])
     with pytest.raises(TypeError, match="no option 'sede'"):
         qjit(sede=1)
 

@@ -11,14 +11,12 @@ from ketjit_mlir.passes import OPTIMISATIONS, Pass
 # They steer Catalyst's own tool chain, and change no result.
 _IGNORED = {
     "async_qnodes",
-    "disable_assertions",
     "logfile",
     "use_nameloc",
     "verbose",
 }
 # Each with the values that ask for nothing, and with what to do instead.
 _REFUSED: dict[str, tuple[tuple[Any, ...], str]] = {
-    "abstracted_axes": ((None,), "Shapes are static: each one compiles anew."),
     "capture": ((False, "global"), "ketjit traces circuits without PennyLane's program capture."),
     "circuit_transform_pipeline": ((None,), "Use `passes`."),
     "dialect_plugins": ((None, [], (), set()), "Write a pass in Python, and give it in `passes`."),

@@ -14,28 +14,28 @@ from pathlib import Path
 from typing import Any, overload
 
 import jax
+import pennylane as qml
 
 import ketjit_runtime
 from ketjit import _exports, _saving
 from ketjit._api import signatures
 from ketjit._api.advice import advice
+from ketjit._api.as_qnode import AsQNode
 from ketjit._api.options import check_catalyst_options, choose_passes
+from ketjit._api.specialising import Specialiser
 from ketjit._autograph import convert, run_autograph
-from ketjit._base import faults
-from ketjit._base.errors import CompileError, located
+from ketjit._base.errors import CompileError, NeedsValue, located
 from ketjit._base.tracing_state import Options, current_options, tracing
 from ketjit._base.wrappers import Function, require_callable, wraps
 from ketjit._capture.queue import Queue, current_target
 from ketjit._compat import jax_internals
-from ketjit._primitives import host, random_keys
+from ketjit._primitives import random_keys
 from ketjit._qnode.arguments import is_measurement
 from ketjit._qnode.seeds import numbering_calls
 from ketjit._staging.lowering import WITHOUT_PASSES
 from ketjit._staging.workspace import new_folder
 from ketjit_mlir.migration import stamp
 from ketjit_mlir.simulators import BUILT_IN
-
-_flatten = jax.tree_util.default_registry.flatten
 
 
 class QJIT:
@@ -49,23 +49,29 @@ class QJIT:
         static_argnames: Any = None,
     ) -> None:
         wraps(fn)(self)
-        self.user_function = fn
         self._options = options
-        self._static = signatures.Static(fn, static_argnums, static_argnames)
+        self._static = signatures.Static(_plain(fn), static_argnums, static_argnames)
+        self._become(fn)
+
+    def _become(self, fn: Function) -> None:
         self._latest: signatures.Signature | None = None
         self._methods: dict[int, QJIT] = {}
-        self._jitted = self._jit(options)
+        self._relatives: dict[Any, Any] = {}
+        self.user_function = fn
+        self._jitted = self._jit(self._options)
 
-    def _jit(self, options: Options) -> Any:
-        """`jax.jit` of the function, with its QNodes compiled under these options."""
+    def _like(self, fn: Function) -> QJIT:
+        return _compiled(fn, self._options, self._static.numbers, self._static.names)
+
+    def _jit(self, options: Options) -> Specialiser:
+        """The jitted function, with its QNodes compiled under these options."""
         # JAX's caches outlive this object, so the function must not keep it alive.
-        owner, fn = weakref.ref(self), self.user_function
+        owner, fn = weakref.ref(self), _plain(self.user_function)
         run = convert(fn, options.autograph_include) if options.autograph else fn
 
         def traced(*args: Any, **kwargs: Any) -> Any:
-            signature = signatures.Signature(args, kwargs)
             with (
-                advice(),
+                advice(options.autograph),
                 numbering_calls(),
                 tracing(_inherit(options)),
                 random_keys.numbering_sites(),
@@ -73,39 +79,42 @@ class QJIT:
             ):
                 result = run(*args, **kwargs)
             _refuse_measurements(result)
+            return result
+
+        def note(signature: signatures.Signature) -> None:
             if (compiled := owner()) is not None and options is compiled._options:
                 if compiled._latest is None:
                     weakref.finalize(compiled, ketjit_runtime.release_caches).atexit = False
                 compiled._latest = signature
-            return result
 
-        traced.__name__ = traced.__qualname__ = signatures.plain_name(fn)
-        return jax.jit(
-            traced, static_argnums=self._static.numbers, static_argnames=self._static.names
-        )
+        name = signatures.plain_name(fn)
+        return Specialiser(traced, name, self._static, note, options.shapes_vary)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if current_target() is not None:
             # Its gates belong to the circuit that calls it, and `jax.jit` would hide them.
             args, kwargs = self._static.as_arrays(args, kwargs)
-            fn, options = self.user_function, self._options
+            fn, options = _plain(self.user_function), self._options
             run = run_autograph(fn, *options.autograph_include) if options.autograph else fn
             with tracing(_inherit(options)):
                 return run(*args, **kwargs)
-        try:
-            result = host.call(self._jitted, args, kwargs)
-            # Waiting makes a fault at run time an exception of this call, and not of a later line.
-            for leaf in _flatten(result)[0]:
-                if type(leaf) is jax_internals.Array:
-                    leaf.block_until_ready()
-            return result
-        except (TypeError, ValueError, jax.errors.JaxRuntimeError) as error:
-            faults.translate(error)
-            self._static.explain(args, kwargs)
-            raise
+        return self._jitted(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        # `qml.qnn.TorchLayer` reads these two of its QNode, and so takes any compiled function.
+        if name in ("func", "interface"):
+            return self.user_function if name == "func" else "auto"
+        raise AttributeError(f"a compiled function has no attribute {name!r}")
+
+    @property
+    def original_function(self) -> Function:
+        """The function as it was before `qjit`."""
+        return self.user_function
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        if instance is None:
+        if isinstance(self.user_function, classmethod):
+            instance = owner or type(instance)
+        if instance is None or isinstance(self.user_function, staticmethod):
             return self
         if 0 in self._static.numbers or not jax.tree_util.all_leaves([instance]):
             return _Bound(self, instance, (instance,))
@@ -116,8 +125,7 @@ class QJIT:
                 weakref.finalize(instance, self._methods.pop, id(instance))
             except TypeError:
                 get = lambda: instance  # type: ignore[assignment]  # noqa: E731
-            fn = self.user_function
-            method = signatures.bind_first(fn, get)
+            method = signatures.bind_first(_plain(self.user_function), get)
             numbers = [k - 1 for k in self._static.numbers]
             self._methods[id(instance)] = QJIT(method, self._options, numbers, self._static.names)
         return _Bound(self._methods[id(instance)], instance, ())
@@ -127,14 +135,14 @@ class QJIT:
         with contextlib.suppress(AttributeError):
             if operator.attrgetter(self.__qualname__)(module) is self:  # type: ignore[attr-defined]
                 return self.__qualname__
-        return QJIT, (self.user_function, self._options, self._static.numbers, self._static.names)
+        static = self._static
+        return _compiled, (self.user_function, self._options, static.numbers, static.names)
 
     def _traced(self) -> Any:
         if self._latest is None:
             known = signatures.parameters_of(self.user_function) == []
             return self._jitted.trace() if known else None
-        args, kwargs = self._latest.arguments()
-        return self._jitted.trace(*args, **kwargs)
+        return self._jitted.flat.trace(*self._latest.arguments)
 
     @property
     def jaxpr(self) -> Any:
@@ -179,23 +187,45 @@ class QJIT:
         """
         names = signatures.positional_names(self.user_function)
         call = _saving.by_position(names, args, kwargs)
-        _saving.save(path, self, names, call, self._static.of_leaves(*call))
+        _saving.save(path, self, names, call, self._jitted.static_leaves(*call))
 
     def clear_cache(self) -> None:
         """Forgets all compilations. The next call traces the function again."""
         self._jitted.clear_cache()
+        for other in (*self._methods.values(), *self._relatives.values()):
+            other.clear_cache()
         self._latest, self._jitted = None, self._jit(self._options)
-        for method in list(self._methods.values()):
-            method.clear_cache()
         ketjit_runtime.release_caches()
 
     def _jit_with(self, **changes: Any) -> Any:
-        return self._jit(dataclasses.replace(self._options, workspace=None, **changes))
+        return self._jit(dataclasses.replace(self._options, workspace=None, **changes)).detached
 
     @property
     def workspace(self) -> Path | None:
         """The folder that `keep_intermediate` writes to."""
         return self._options.workspace
+
+
+class CompiledQNode(AsQNode, QJIT):
+    """What `qjit` returns for a QNode."""
+
+    __init__ = QJIT.__init__
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return QJIT.__call__(self._for_trainable(args), *args, **kwargs)
+
+
+# `qml.draw` and `qml.matrix` know a compiled function by this name.
+CompiledQNode.__name__ = QJIT.__name__
+
+
+def _compiled(fn: Function, options: Options, static_argnums: Any, static_argnames: Any) -> QJIT:
+    kind = CompiledQNode if isinstance(fn, qml.QNode) else QJIT
+    return kind(fn, options, static_argnums, static_argnames)
+
+
+def _plain(fn: Any) -> Function:
+    return fn.__func__ if isinstance(fn, staticmethod | classmethod) else fn
 
 
 class _Bound:
@@ -245,6 +275,8 @@ def qjit(
     builtin_devices: bool = True,
     passes: Sequence[Any] | None = None,
     simulator: str | None = None,
+    abstracted_axes: Any = None,
+    disable_assertions: bool = False,
     **catalyst_options: Any,
 ) -> Any:
     """Compiles a function that mixes JAX code with any number of QNodes.
@@ -264,6 +296,8 @@ def qjit(
         passes: the optimisations to run, by name or as objects; by default, all the built-in ones.
         simulator: "statevector" or "density", for every QNode on a built-in device. By default the
             compiler chooses the cheapest exact one for each circuit.
+        abstracted_axes: Catalyst's names for axes whose sizes vary. Each size compiles anew.
+        disable_assertions: leaves out every `debug_assert`.
     """
     given = {
         name: value for name, value in locals().items() if name not in ("fn", "catalyst_options")
@@ -277,20 +311,25 @@ def qjit(
         raise ValueError(f"qjit: the seed must be from 0 to 2**63 - 1, not {seed}.")
     if fn is None:
         return functools.partial(qjit, **given, **catalyst_options)
-    require_callable("qjit", fn)
+    require_callable("qjit", _plain(fn))
     workspace = new_folder(Path.cwd(), signatures.plain_name(fn)) if keep_intermediate else None
     options = Options(
         seed=None if seed is None else operator.index(seed),
         precision=precision,
         builtin_devices=builtin_devices,
+        disable_assertions=disable_assertions,
+        shapes_vary=abstracted_axes is not None,
         autograph=autograph,
         autograph_include=tuple(autograph_include),
         passes=choose_passes(passes),
         simulator=simulator,
         workspace=workspace,
     )
-    compiled = QJIT(fn, options, static_argnums, static_argnames)
+    compiled = _compiled(fn, options, static_argnums, static_argnames)
     annotated = None if compiled._static else signatures.from_annotations(fn)
     if annotated is not None:
-        compiled._jitted.trace(*annotated).lower().compile()
+        # An integer that decides a shape has no value until the first call.
+        waits = any(x.dtype.kind in "biu" and not x.shape for x in jax.tree.leaves(annotated))
+        with contextlib.suppress(*[NeedsValue] * waits):
+            compiled._jitted.trace(*annotated).lower().compile()
     return compiled

@@ -6,17 +6,19 @@ import contextlib
 import inspect
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ketjit._api.constants import Constant
 from ketjit._base.errors import located
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._base.wrappers import Function
 from ketjit._callbacks.host import is_array
+from ketjit._compat.jax_frames import is_made_by_vmap
 
 _POSITIONAL = inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
 
@@ -79,42 +81,49 @@ class Static:
     def __bool__(self) -> bool:
         return bool(self.numbers or self.names)
 
+    def _positions(self, args: tuple[Any, ...]) -> set[int]:
+        return {k % len(args) for k in self.numbers if -len(args) <= k < len(args)}
+
     def as_arrays(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
-        """The arguments as `jax.jit` would pass them on."""
+        """The arguments as `jax.jit` would pass them on, except that integers stay known."""
+
+        def as_array(leaf: Any) -> Any:
+            if isinstance(leaf, int | np.integer):
+                return np.asarray(leaf)[()]
+            return jnp.asarray(leaf) if is_array(leaf) else leaf
 
         def convert(tree: Any) -> Any:
-            return jax.tree.map(
-                lambda x: jnp.asarray(x) if is_array(x) else x, tree, is_leaf=is_operator
-            )
+            return jax.tree.map(as_array, tree, is_leaf=is_operator)
 
         def is_operator(node: Any) -> bool:
             return hasattr(node, "wires")  # A copy of one would be queued.
 
-        static = {k % len(args) for k in self.numbers if -len(args) <= k < len(args)}
+        static = self._positions(args)
         return (
             [x if k in static else convert(x) for k, x in enumerate(args)],
             {name: x if name in self.names else convert(x) for name, x in kwargs.items()},
         )
 
-    def of_leaves(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[bool]:
-        """Whether each leaf of `(args, kwargs)` is static."""
-        static = {k % len(args) for k in self.numbers if -len(args) <= k < len(args)}
-        flags = tuple(k in static for k in range(len(args))), {x: x in self.names for x in kwargs}
-        return jax.tree.leaves(jax.tree.broadcast(flags, (args, kwargs)))
+    def marked(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+        """The arguments, with each static one as a single leaf."""
+        static = self._positions(args)
+        return (
+            [_declared(k, x) if k in static else x for k, x in enumerate(args)],
+            {name: _declared(name, x) if name in self.names else x for name, x in kwargs.items()},
+        )
 
-    def explain(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        """Raises a clearer error than JAX's, if a static argument is not hashable."""
-        given = {k: args[k] for k in self.numbers if -len(args) <= k < len(args)}
-        for place, value in {**given, **{n: kwargs[n] for n in self.names if n in kwargs}}.items():
-            try:
-                hash(value)
-            except TypeError:
-                raise TypeError(
-                    located(
-                        f"the static argument {place!r} is a {type(value).__name__}, which is not "
-                        "hashable. Pass a tuple or a frozen dataclass, or do not make it static."
-                    )
-                ) from None
+
+def _declared(place: int | str, value: Any) -> Constant:
+    try:
+        hash(value)
+    except TypeError:
+        raise TypeError(
+            located(
+                f"the static argument {place!r} is a {type(value).__name__}, which is not "
+                "hashable. Pass a tuple or a frozen dataclass, or do not make it static."
+            )
+        ) from None
+    return Constant(value, declared=True)
 
 
 def _abstract(leaf: Any) -> Any:
@@ -126,12 +135,8 @@ def _abstract(leaf: Any) -> Any:
 class Signature:
     """The arguments of one trace, with types in the place of their tracers."""
 
-    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        leaves, self._tree = jax.tree.flatten((args, kwargs))
-        self._leaves = list(map(_abstract, leaves))
-
-    def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        return self._tree.unflatten(self._leaves)
+    def __init__(self, layout: Hashable, arrays: Iterable[Any]) -> None:
+        self.arguments = layout, *map(_abstract, arrays)
 
 
 def _type_of(annotation: Any) -> Any:
@@ -150,8 +155,14 @@ def _abstract_scalar(aval: Any) -> Any:
     return jax.ShapeDtypeStruct((), aval.dtype, weak_type=aval.weak_type)
 
 
+def _is_batched(fn: Function) -> bool:
+    return is_made_by_vmap(fn) or getattr(fn, "_ketjit_batched", False) is True
+
+
 def from_annotations(fn: Function) -> list[Any] | None:
     """The types of the arguments, if the function has some and annotations give them all."""
+    if _is_batched(inspect.unwrap(fn, stop=_is_batched)):
+        return None  # They describe one element of the batch.
     with contextlib.suppress(Exception):  # An annotation that is a string may raise anything.
         parameters = inspect.signature(fn, eval_str=True).parameters.values()
         if parameters and all(p.kind in _POSITIONAL and p.default is p.empty for p in parameters):

@@ -38,4 +38,5 @@ def vmap(
                 wraps(fn)(lambda *args: fn(*args, **kwargs)), in_axes, out_axes, axis_size=axis_size
             )(*args)
 
+    vars(batched)["_ketjit_batched"] = True
     return batched

@@ -33,7 +33,7 @@ def converted(fn: Any) -> Any:
         return fn if inner is fn.func else functools.partial(inner, *fn.args, **fn.keywords)
     if isinstance(fn, type) or not callable(fn):
         return fn
-    if isinstance(fn, qml.QNode):
+    if isinstance(fn, qml.QNode) and not hasattr(fn, "user_function"):
         return _holder(fn, fn.func)
     if not session.is_library(type(fn).__module__):
         return converted(fn.__call__)

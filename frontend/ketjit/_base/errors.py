@@ -5,13 +5,17 @@ from __future__ import annotations
 import functools
 import os
 import sys
+import sysconfig
+import traceback
 import warnings
+from collections.abc import Iterable, Iterator
 from types import FrameType
 
 _LIBRARIES = frozenset(
     "ketjit ketjit_mlir ketjit_runtime pennylane jax jaxlib malt autoray abc contextlib "
     "copy functools".split()
 )
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 
 
 class CompileError(Exception):
@@ -22,13 +26,21 @@ class DifferentiableCompileError(CompileError):
     """The derivative does not exist, or cannot be computed by the chosen method."""
 
 
+class NeedsValue(CompileError):
+    """The program may compile if a traced value is known."""
+
+
+class NeedsTruth(NeedsValue):
+    """The user's own `if` or `while` asks for it, which a compiled branch or loop would not."""
+
+
 @functools.lru_cache(maxsize=4096)
-def _is_library(module: str) -> bool:
+def is_library(module: str) -> bool:
     return module.partition(".")[0] in _LIBRARIES
 
 
 def is_library_frame(frame: FrameType) -> bool:
-    return _is_library(frame.f_globals.get("__name__", ""))
+    return is_library(frame.f_globals.get("__name__", ""))
 
 
 def user_frame() -> FrameType | None:
@@ -39,12 +51,36 @@ def user_frame() -> FrameType | None:
     return frame
 
 
+@functools.lru_cache(maxsize=4096)
+def _is_installed(file: str) -> bool:
+    """Whether the file belongs to Python or to an installed package."""
+    folders = set(file.split(os.sep)) & {"site-packages", "dist-packages"}
+    return bool(folders) or file.startswith((_STANDARD_LIBRARY, "<frozen "))
+
+
+def _own_line(lines: Iterable[tuple[FrameType, int]]) -> str:
+    """The first line outside libraries. An installed package serves only if nothing else does."""
+    found = None
+    for frame, number in lines:
+        if is_library_frame(frame):
+            continue
+        if not _is_installed(frame.f_code.co_filename):
+            found = frame, number
+            break
+        found = found or (frame, number)
+    return f"{os.path.basename(found[0].f_code.co_filename)}:{found[1]}" if found else ""
+
+
+def _current_lines() -> Iterator[tuple[FrameType, int]]:
+    frame = user_frame()
+    while frame is not None:
+        yield frame, frame.f_lineno
+        frame = frame.f_back
+
+
 def user_site() -> str:
     """The user's current line, such as `train.py:31`, or an empty string."""
-    frame = user_frame()
-    if frame is None:
-        return ""
-    return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+    return _own_line(_current_lines())
 
 
 def located(message: str, site: str | None = None) -> str:
@@ -58,11 +94,24 @@ def warn(message: str, site: str | None = None) -> None:
     warnings.warn(located(message, site), stacklevel=2)
 
 
+def _lines_of(error: BaseException) -> list[tuple[FrameType, int]]:
+    return list(traceback.walk_tb(error.__traceback__))[::-1]
+
+
 def traceback_site(error: BaseException) -> str:
-    """The user's innermost line in the traceback of an error."""
-    site, entry = "", error.__traceback__
-    while entry is not None:
-        if not is_library_frame(entry.tb_frame):
-            site = f"{os.path.basename(entry.tb_frame.f_code.co_filename)}:{entry.tb_lineno}"
-        entry = entry.tb_next
-    return site
+    """The user's innermost line in the traceback of an error, or else the current one."""
+    return _own_line([*_lines_of(error), *_current_lines()])
+
+
+def asking_library(error: BaseException) -> str | None:
+    """The package that the user's line called, if the error comes from one other than JAX."""
+    found = None
+    for frame, _ in _lines_of(error):
+        if not is_library_frame(frame) and not _is_installed(frame.f_code.co_filename):
+            break
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package not in ("jax", "jaxlib", *sys.stdlib_module_names) and not (
+            found and package == "ketjit"
+        ):
+            found = package
+    return found

@@ -20,6 +20,8 @@ class Options:
     seed: int | None = None
     precision: str | None = None
     builtin_devices: bool = True
+    disable_assertions: bool = False
+    shapes_vary: bool = False  # As `abstracted_axes` announces.
     autograph: bool = False
     autograph_include: tuple[str, ...] = ()
     passes: tuple[Any, ...] | None = None

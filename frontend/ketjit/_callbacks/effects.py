@@ -15,8 +15,9 @@ from jax.custom_batching import custom_vmap
 
 from ketjit._base.errors import located
 from ketjit._base.jaxpr_tools import is_traced
+from ketjit._base.tracing_state import current_options
 from ketjit._base.wrappers import Function, require_callable, wraps
-from ketjit._callbacks.host import host_call, separate
+from ketjit._callbacks.host import host_call, is_plain_call, separate
 
 
 def callback(fn: Function) -> Function:
@@ -35,7 +36,10 @@ class _Callback:
         wraps(fn)(self)
 
     def __call__(self, *args: Any, **kwargs: Any) -> None:
-        host_call(self._fn, args, kwargs, kind="ordered")
+        if is_plain_call():
+            self._fn(*args, **kwargs)
+        else:
+            host_call(self._fn, args, kwargs, kind="ordered")
 
     def __get__(self, instance: Any, owner: Any = None) -> Function:
         return self if instance is None else functools.partial(self, instance)
@@ -90,7 +94,14 @@ def debug_assert(condition: Any, error: str) -> None:
     """
     if not isinstance(error, str):
         raise TypeError(f"debug_assert: the message must be a str, not {type(error).__name__}.")
-    check_at(condition, located(error))
+    options = current_options()
+    if not (options and options.disable_assertions):
+        check_here(condition, error)
+
+
+def check_here(condition: Any, message: str) -> None:
+    """A check of ketjit's own, which `disable_assertions` leaves in."""
+    check_at(condition, located(message))
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,18 @@ import jax
 import numpy as np
 
 import ketjit_runtime
+from ketjit._base.tracing_state import is_tracing
 from ketjit._base.wrappers import Function
+from ketjit._compat import jax_internals
 
 
 def is_array(leaf: Any) -> bool:
     return isinstance(leaf, jax.Array | np.ndarray | np.generic | bool | int | float | complex)
+
+
+def is_plain_call() -> bool:
+    """Whether nothing is being traced, so that a callback is just its function."""
+    return not is_tracing() and not jax_internals.is_inside_a_trace()
 
 
 def separate(tree: Any) -> tuple[list[Any], Callable[[Sequence[Any]], Any]]:

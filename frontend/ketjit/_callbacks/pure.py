@@ -14,7 +14,7 @@ import numpy as np
 
 from ketjit._base.errors import DifferentiableCompileError, located, user_site
 from ketjit._base.wrappers import Function, require_callable, wraps
-from ketjit._callbacks.host import host_call, is_array, separate
+from ketjit._callbacks.host import host_call, is_array, is_plain_call, separate
 
 
 def pure_callback(fn: Function | None = None, result_type: Any = None) -> Function:
@@ -23,7 +23,8 @@ def pure_callback(fn: Function | None = None, result_type: Any = None) -> Functi
     `fn` must have no side effects, since a call may be dropped or repeated. To differentiate it,
     give the returned function both rules, which are traced and may use other callbacks:
     `.fwd(rule)`, where `rule(*args)` returns `(result, residuals)`, and `.bwd(rule)`, where
-    `rule(residuals, cotangent)` returns a tuple with a cotangent for each argument.
+    `rule(residuals, cotangent)` returns a tuple with a cotangent for each argument, or the bare
+    cotangent of a single one. Outside any trace, the returned function just calls `fn`.
 
     Args:
         fn: any Python function. Without it, returns a decorator.
@@ -71,6 +72,8 @@ class PureCallback:
         return self if instance is None else functools.partial(self, instance)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if is_plain_call():
+            return self._fn(*args, **kwargs)
         if kwargs:
             bound = inspect.signature(self._fn).bind(*args, **kwargs)
             args, kwargs = bound.args, bound.kwargs
@@ -99,7 +102,7 @@ class PureCallback:
             ({i: arg for i, arg in enumerate(args) if i not in moving}, kwargs),
             "its rules cover only positional arguments that hold nothing but numbers",
         )
-        count = len(args)
+        count, trees = len(args), list(map(jax.tree.structure, args))
 
         def merge(values: Sequence[Any]) -> list[Any]:
             given = {**fixed, **dict(zip(moving, values))}
@@ -107,6 +110,8 @@ class PureCallback:
 
         def pull(residuals: Any, cotangent: Any) -> tuple[Any, ...]:
             pulled = backward(residuals, cotangent)
+            if [jax.tree.structure(pulled)] == trees:
+                pulled = (pulled,)
             if not isinstance(pulled, tuple | list) or len(pulled) != count:
                 raise TypeError(
                     f"pure_callback: the .bwd rule of {self._name} must return a tuple with one "

@@ -40,6 +40,10 @@ def is_axis_of_jacfwd(axis: batching.AxisData) -> bool:
     return _is_axis_of_jacfwd(axis)
 
 
+def is_made_by_vmap(fn: object) -> bool:
+    return getattr(getattr(fn, "__code__", None), "co_name", None) == _VMAP
+
+
 def keep_inside_loops(primitive: core.Primitive) -> None:
     """Stops the derivative of a `scan` from hoisting a primitive that has no operands."""
 

@@ -167,6 +167,10 @@ def current_trace() -> Any:
     return core.trace_ctx.trace
 
 
+def is_inside_a_trace() -> bool:
+    return not isinstance(core.trace_ctx.trace, core.EvalTrace)
+
+
 def trace_of(value: Any) -> Any:
     return value._trace
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
 import threading
 from collections.abc import Hashable, Iterator, Sequence
@@ -19,6 +20,13 @@ plain_adjoint, plain_ctrl, plain_measure = create_adjoint_op, create_controlled_
 def shots_of(qnode: Any, kwargs: dict[str, Any]) -> Any:
     """Takes the keyword `shots` out of a call, unless it is the circuit's own."""
     return qnode._get_shots(kwargs)
+
+
+def with_argnums(qnode: Any, argnums: Any) -> Any:
+    """The QNode, with these `argnums` for its last transform."""
+    changed = copy.copy(qnode)
+    last = changed.compile_pipeline.pop()
+    return last._transform(changed, *last.args, **{**last.kwargs, "argnums": argnums})
 
 
 def wire_order(tape: Any) -> list[Hashable]:

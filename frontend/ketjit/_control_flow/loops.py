@@ -15,7 +15,7 @@ from ketjit._base.errors import CompileError, located
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._base.tracing_state import is_tracing
 from ketjit._base.wrappers import Function, require_callable, wraps
-from ketjit._callbacks import debug_assert
+from ketjit._callbacks.effects import check_here
 from ketjit._compat import jax_internals
 from ketjit._control_flow.bodies import (
     Body,
@@ -40,9 +40,9 @@ def for_loop(
     """Decorates `body(i, *carry)` as a loop over `range(lower, upper, step)`.
 
     Calling the result with the first carry runs the loop, and returns the last carry. The bounds
-    may be traced. With `progress`, a bar shows how far the loop has come.
+    may be traced. With `progress`, a bar shows how far the loop has come. A carry keeps its
+    shapes, whatever `allow_array_resizing` says.
     """
-    _refuse_resizing(allow_array_resizing)
 
     def decorate(body: Function) -> Function:
         require_callable("for_loop", body)
@@ -72,7 +72,6 @@ def while_loop(
 
     Calling the result with the first carry runs the loop, and returns the last carry.
     """
-    _refuse_resizing(allow_array_resizing)
     require_callable("while_loop", condition)
 
     def decorate(body: Function) -> Function:
@@ -92,11 +91,6 @@ def while_loop(
         return loop
 
     return decorate
-
-
-def _refuse_resizing(allowed: bool) -> None:
-    if allowed is True:
-        raise CompileError(located("allow_array_resizing is not supported: shapes are static."))
 
 
 def _bound(value: Any) -> Any:
@@ -124,7 +118,7 @@ def _unpack(result: Any, count: int) -> tuple[Any, ...]:
 def _compile_for(body: Function, carry: Any, bounds: Sequence[Any], progress: bool) -> Any:
     lower, upper, step = bounds
     if is_traced(step):
-        debug_assert(step != 0, "the step of for_loop is zero")
+        check_here(step != 0, "the step of for_loop is zero")
     if any(map(is_traced, (lower, upper, step))):
         trips = jnp.where(step == 0, 0, -((lower - upper) // step))
     else:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ketjit._base.jaxpr_tools import is_inexact, is_traced
-from ketjit._callbacks import debug_assert
+from ketjit._callbacks.effects import check_here
 from ketjit._derivatives import sparse
 from ketjit._derivatives.flat import (
     Arrays,
@@ -148,4 +148,4 @@ def _require_same_indices(vector: Any, primal: Any, message: str) -> None:
             same = jnp.array_equal(ours, theirs)
             if not is_traced(same) and not same:
                 raise ValueError(message)
-            debug_assert(same, message)
+            check_here(same, message)

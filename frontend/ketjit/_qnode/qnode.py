@@ -12,7 +12,7 @@ import pennylane as qml
 
 from ketjit._base import jaxpr_tools
 from ketjit._base.collector import collector_paused
-from ketjit._base.errors import CompileError, located, user_site
+from ketjit._base.errors import CompileError, NeedsValue, located, user_site
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._base.tracing_state import current_options, usual_jax
 from ketjit._capture.builder import Marker
@@ -33,6 +33,10 @@ from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.passes import OPTIMISATIONS
 
 _NO_METHOD = "the QNode has diff_method=None, so it has no derivative."
+_STATIC = (
+    "decides shapes, so it must be static, and cannot come from array data or from a loop. "
+    "Pass it as an integer argument of the compiled function."
+)
 
 
 @collector_paused()
@@ -52,7 +56,9 @@ def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     except TypeError:
         counts = [None]
     if not all(isinstance(count, int | np.integer) for count in counts):
-        raise CompileError(located("the number of shots decides shapes, so it must be static."))
+        raise NeedsValue(located(f"the number of shots {_STATIC}"))
+    if any(map(is_traced, qnode.device.wires or ())):
+        raise NeedsValue(located(f"the number of the device's wires {_STATIC}"))
     device, of_device = without_transforms(qnode.device)
     built_in = is_built_in(device, options)
     transforms = Transforms(qnode, of_device, not built_in, bool(options.watcher), site)

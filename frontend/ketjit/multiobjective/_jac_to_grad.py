@@ -10,7 +10,7 @@ import jax
 
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._base.wrappers import Function
-from ketjit._callbacks import debug_assert
+from ketjit._callbacks.effects import check_here
 from ketjit._derivatives import sparse
 from ketjit._derivatives.flat import Arrays, Leaves, at
 from ketjit.multiobjective._aggregator import Aggregator, as_aggregator, inexact
@@ -63,7 +63,7 @@ def _first_row(leaf: Any, leaves: Leaves, index: int) -> Any:
     for indices in sparse.indices(leaf):
         same = (indices == indices[0]).all()
         if is_traced(same):
-            debug_assert(same, message)
+            check_here(same, message)
         elif not same:
             raise ValueError(message)
     return type(leaf)(

@@ -16,7 +16,7 @@ from ketjit._autograph.running.calls import TracedRange, callee
 from ketjit._autograph.running.indexing import as_view
 from ketjit._autograph.running.values import is_traced
 from ketjit._base.wrappers import Function
-from ketjit._callbacks import debug_assert
+from ketjit._callbacks.effects import check_here
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def _length(items: range | TracedRange) -> Any:
     if isinstance(items, range):
         return len(items)
     if is_traced(items.step):
-        debug_assert(items.step != 0, "The step of a range must not be zero.")
+        check_here(items.step != 0, "The step of a range must not be zero.")
     return jnp.maximum(-((items.start - items.stop) // items.step), 0)
 
 
@@ -102,5 +102,5 @@ def _zip(*iterables: Any, strict: bool = False) -> Indexed | None:
     else:
         length = functools.reduce(jnp.minimum, lengths)
         if strict:
-            debug_assert(jnp.array(lengths) == length, "The arguments of zip differ in length.")
+            check_here(jnp.array(lengths) == length, "The arguments of zip differ in length.")
     return Indexed(length, lambda k: tuple(s.item(k) for s in sources), lambda: zip(*sources))
