@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 import types
-from collections.abc import Hashable
 from typing import Any
 
 import jax
@@ -45,7 +44,7 @@ class _Identity:
         return isinstance(other, _Identity) and self._value is other._value
 
 
-def _key(value: Any, seen: set[int]) -> Hashable:
+def _key(value: Any, seen: set[int]) -> object:
     """It covers an object's attributes, so that a change to one is not silently missed."""
     kind = type(value)
     if isinstance(value, _BY_VALUE):
@@ -70,7 +69,7 @@ def _key(value: Any, seen: set[int]) -> Hashable:
     return _Identity(value), _key_of_state(state, seen)
 
 
-def _key_of_state(state: Any, seen: set[int]) -> Hashable:
+def _key_of_state(state: Any, seen: set[int]) -> object:
     """A state is the attributes, or a pair of those and the slots, in dicts made for the asking."""
     parts = state if isinstance(state, tuple) else [state]
     return tuple((name, _key(item, seen)) for part in parts for name, item in (part or {}).items())

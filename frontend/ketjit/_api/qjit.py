@@ -133,7 +133,7 @@ class QJIT:
     def __reduce__(self) -> Any:
         module = inspect.getmodule(self)
         with contextlib.suppress(AttributeError):
-            if operator.attrgetter(self.__qualname__)(module) is self:  # type: ignore[attr-defined]
+            if operator.attrgetter(self.__qualname__)(module) is self:
                 return self.__qualname__
         static = self._static
         return _compiled, (self.user_function, self._options, static.numbers, static.names)
