@@ -2,6 +2,9 @@
 
 #include <sys/resource.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <mach/mach.h>
+#endif
 
 #include <algorithm>
 #include <atomic>
@@ -28,13 +31,27 @@ double left_under_limit(int resource, std::string_view usage, double left) {
   return std::min(left, static_cast<double>(limit.rlim_cur) - used);
 }
 
+// What the system could hand out without swapping, or all its memory if it does not say.
+double unused_bytes(const std::string& root) {
+  const auto page = static_cast<double>(sysconf(_SC_PAGESIZE));
+#ifdef __APPLE__
+  static const mach_port_t host = mach_host_self();
+  vm_statistics64_data_t pages{};
+  mach_msg_type_number_t count = HOST_VM_INFO64_COUNT;
+  if (host_statistics64(host, HOST_VM_INFO64, reinterpret_cast<host_info64_t>(&pages), &count) ==
+      KERN_SUCCESS) {
+    // The free pages include the speculative ones, and inactive pages are given up on demand.
+    return page * (static_cast<double>(pages.free_count) + pages.inactive_count);
+  }
+#endif
+  const auto kibibytes = read_number(root + "/proc/meminfo", "MemAvailable:");
+  return kibibytes ? 1024 * *kibibytes : page * static_cast<double>(sysconf(_SC_PHYS_PAGES));
+}
+
 }  // namespace
 
 double available_bytes(const std::string& root) {
-  const auto kibibytes = read_number(root + "/proc/meminfo", "MemAvailable:");
-  double left = kibibytes ? 1024 * *kibibytes
-                          : static_cast<double>(sysconf(_SC_PHYS_PAGES)) *
-                                static_cast<double>(sysconf(_SC_PAGESIZE));
+  double left = unused_bytes(root);
   left = std::min(left, control_groups::bytes_left(root));
   left = left_under_limit(RLIMIT_AS, "VmSize:", left);
   left = left_under_limit(RLIMIT_DATA, "VmData:", left);
