@@ -11,6 +11,6 @@ installer=$(command -v python)
 PATH=$2/bin "$installer" -m pip --python "$2" install --quiet "$wheel" "${@:3}"
 PATH=$2/bin "$2/bin/python" -I examples/h2.py
 PATH=$2/bin "$2/bin/ketjit-opt" tests/mlir/saved/version1.mlir > /dev/null
-"$2/bin/python" -I -c 'import ketjit, pathlib
+"$2/bin/python" -I -c 'import ketjit, ketjit_runtime, pathlib
 assert (pathlib.Path(ketjit.__file__).parent / "py.typed").exists()
-assert (ketjit.runtime.include_folder() / "ketjit_device.h").exists()'
+assert (ketjit_runtime.include_folder() / "ketjit_device.h").exists()'
