@@ -49,7 +49,7 @@ def row(gate: GateInfo) -> str:
     for controlled in (False, True):
         fields.append(braces(map(braces, gate.shift_rule(controlled) if gate.has_angle else [])))
     forms = [] if gate.forms is None else [braces(form.ravel().tolist()) for form in gate.forms]
-    return braces([*fields, len(gate.strengths), braces(forms)])
+    return braces([*fields, len(gate.strengths), braces(forms), gate.polynomials])
 
 
 def gate_table() -> str:

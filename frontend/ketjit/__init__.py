@@ -2,7 +2,7 @@
 
 from importlib import metadata as _metadata
 
-from ketjit import debug, multiobjective, passes, runtime
+from ketjit import _dynamics, debug, multiobjective, passes, runtime  # noqa: F401
 from ketjit._api.about import about
 from ketjit._api.qjit import QJIT, qjit
 from ketjit._api.vmap import vmap

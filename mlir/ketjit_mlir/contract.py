@@ -46,6 +46,8 @@ class Opcode(enum.IntEnum):
     END_WHILE = 33
     CONSTANT = 34
     LOOKUP = 35
+    SNAPSHOT = 48
+    AT_SNAPSHOT = 49
 
 
 class Arithmetic(enum.IntEnum):

@@ -24,6 +24,7 @@ class Kind(enum.IntEnum):
     BASIS = 5  # None: flips each wire whose digit is 1.
     PREPARE = 6  # Complex amplitudes, for wires that are still in |0>.
     CHANNEL = 7  # The complex superoperator, sum of kron(K, conj(K)) over Kraus matrices K.
+    EVOLUTION = 8  # The coefficients of the gate's Pauli words in a Hamiltonian.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ class GateInfo:
     # superoperator is the first of the `forms`, plus each strength times one of the others.
     strengths: tuple[str, ...] = ()
     forms: np.ndarray | None = None
+    polynomials: int = 0  # How many coefficients an evolution reads for each word.
 
     @property
     def wires(self) -> int | None:
@@ -220,10 +222,16 @@ DEVICE_ANGLES = {
 }
 DEVICE_NUMBER = GateInfo("DeviceParameter", Kind.DIAGONAL, np.ones((1, 1), complex))
 
+# Each solves psi' = -i H(s) psi for s from 0 to 1, where H is a sum of Pauli words. Row j of its
+# reals has each word's coefficient of the Chebyshev polynomial T_j(2 s - 1). Only a simulator with
+# the feature EVOLUTION runs them, so the frontend gives any other a matrix.
+EVOLUTION = GateInfo("Evolution", Kind.EVOLUTION, polynomials=1)
+PULSE = GateInfo("ParametrizedEvolution", Kind.EVOLUTION, polynomials=12)
+
 GATES = {row.name: row for row in _ROWS}
 CHANNELS = {row.name: row for row in _CHANNELS}
 _CARRIERS = {row.name: row for row in (DEVICE_OPERATOR, *DEVICE_ANGLES.values(), DEVICE_NUMBER)}
-ALL_ROWS = GATES | _CARRIERS | CHANNELS
+ALL_ROWS = GATES | _CARRIERS | CHANNELS | {row.name: row for row in (EVOLUTION, PULSE)}
 GATE_IDS = {name: number for number, name in enumerate(ALL_ROWS)}
 
 # Starts every instruction table, so that a runtime refuses one that numbers its gates otherwise.

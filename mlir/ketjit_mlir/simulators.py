@@ -16,6 +16,8 @@ class Feature(enum.IntFlag):
     ADJOINT_SWEEP = enum.auto()  # Without shots, it carries tangents and pulls cotangents back.
     ENTRY_DERIVATIVES = enum.auto()  # Without shots, it takes matrices that are not unitary.
     SNAPSHOTS = enum.auto()  # It holds a state, which a branch can copy.
+    EVOLUTION = enum.auto()  # It applies a sum of Pauli words to its state, to evolve it.
+    EARLY_READOUTS = enum.auto()  # It reads, and pulls, at a `quantum.snapshot` too.
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Simulator:
 
 
 _DENSE = Feature.ADJOINT_SWEEP | Feature.ENTRY_DERIVATIVES | Feature.SNAPSHOTS
+_DENSE |= Feature.EVOLUTION | Feature.EARLY_READOUTS
 
 # A state vector squares its errors. A density matrix does not, and another device may not.
 STATE_VECTOR = Simulator(

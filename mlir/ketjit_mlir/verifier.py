@@ -14,7 +14,15 @@ from ketjit_mlir.dialects.attributes import Value
 from ketjit_mlir.dialects.base import read, require
 from ketjit_mlir.dialects.calls import Call
 from ketjit_mlir.dialects.logic import Compute, Logic, Lookup, Test
-from ketjit_mlir.dialects.quantum import Adjoint, Bind, Control, Instruction, Measure, Yield
+from ketjit_mlir.dialects.quantum import (
+    Adjoint,
+    Bind,
+    Control,
+    Instruction,
+    Measure,
+    Snapshot,
+    Yield,
+)
 from ketjit_mlir.dialects.readouts import Readout
 from ketjit_mlir.dialects.scope import Device, Scope
 from ketjit_mlir.errors import IRError
@@ -83,6 +91,7 @@ def _verify_circuit(function: ir.Operation) -> None:
 @dataclasses.dataclass
 class _Measurements:
     stay_inside: bool = False
+    may_follow: bool = True  # No snapshot has come yet.
 
 
 @dataclasses.dataclass
@@ -98,6 +107,7 @@ class _Follower:
     in_table: bool = False  # Inside a loop or a branch that the runtime executes by itself.
     in_span: bool = False
     has_readout: bool = False
+    snapshots: int = 0
 
     def block(self, block: ir.Block, state: ir.Value) -> None:
         *ops, terminator = (view.operation for view in block.operations)
@@ -173,12 +183,19 @@ class _Follower:
         item.verify(self.bound())
         if isinstance(item, Readout):
             require(self.outermost, "must be at the end of the circuit")
+            require(0 <= item.snapshot <= self.snapshots, "names a snapshot that is not there")
             self.has_readout = True
+        elif isinstance(item, Snapshot):
+            require(self.outermost, "cannot be inside a loop, a branch, an adjoint or a ctrl")
+            self.snapshots += 1
+            require(item.number == self.snapshots, f"must have the number {self.snapshots}")
+            self.measurements.may_follow = False
 
     def measure(self, op: ir.Operation, item: Measure) -> None:
         outcome = list(op.results.types)[1:]
         require(outcome in ([base.index_type()], [base.integer_type()]), "has the wrong results")
         require(not self.in_span, "is inside an adjoint or a ctrl")
+        require(self.measurements.may_follow, "comes after a snapshot")
         self.check_integers(list(op.operands)[1:], literals=False)
         item.verify(self.bound())
         if circuits.needs_classical_code(op):

@@ -156,8 +156,7 @@ def test_an_evolution_under_many_terms():
 
     phases = np.exp(-0.3j * sentence.to_mat(range(14), "csr").diagonal())
     assert_same(qjit(lambda: circuit(commuting))(), phases * state_of(0.4, 14))
-    with pytest.raises(CompileError, match="too many wires"):
-        qjit(lambda: circuit(others))()
+    assert "Evolution" in qjit(lambda: circuit(others)).resources().gates
 
 
 def test_words_commute_exactly_when_all_pairs_do():
@@ -204,12 +203,9 @@ def test_a_high_power_of_a_traced_operator():
     np.testing.assert_allclose([value, slope / 1e9], [np.cos(1), -np.sin(1)], 1e-6)
 
 
-def test_a_high_power_without_a_matrix_is_refused():
+def test_a_high_power_without_a_matrix_is_a_loop():
     circuit = qnode(2)(lambda x: (qml.pow(qml.AngleEmbedding(x, range(2)), 10**9), qml.probs())[1])
-    with pytest.raises(
-        CompileError, match=r"test_large_inputs.py:\d+: .* more than 4,194,304 gates"
-    ):
-        qjit(circuit)(uneven(2))
+    assert qjit(circuit).resources(uneven(2)).gates == {"RX": 2 * 10**9}
     cubed = qnode(2)(
         lambda x: (qml.pow(qml.AngleEmbedding(x, range(2)), 3), qml.expval(qml.Z(1)))[1]
     )

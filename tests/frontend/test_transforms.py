@@ -181,9 +181,3 @@ def test_the_transforms_of_a_device_see_the_gates_that_pennylane_shows_them(buil
         return qml.expval(qml.Z(0) + qml.Z(1))
 
     assert_compiles_faithfully(jax.value_and_grad(circuit), X, builtin_devices=builtin)
-
-
-def test_snapshots_are_refused():
-    circuit = qnode()(lambda: (qml.Snapshot("a"), qml.probs())[1])
-    with pytest.raises(CompileError, match=r"qml\.snapshots"):
-        qjit(qml.snapshots(circuit))()

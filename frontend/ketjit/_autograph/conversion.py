@@ -13,6 +13,7 @@ from typing import Any
 import pennylane as qml
 
 from ketjit._autograph import names, rewriting, session
+from ketjit._compat.pennylane_internals import qnode_of_snapshots
 
 _DEEPEST = 3  # `jax.grad(f)` reaches `f` through so many more closures.
 
@@ -47,7 +48,7 @@ def is_library_function(fn: FunctionType) -> bool:
 
 
 def wrapped(fn: Any) -> Any:
-    return getattr(fn, "__dict__", {}).get("__wrapped__")
+    return getattr(fn, "__dict__", {}).get("__wrapped__", qnode_of_snapshots(fn))
 
 
 def rewritten(fn: FunctionType) -> rewriting.Rewritten:

@@ -21,6 +21,8 @@ from ketjit_mlir.dialects.attributes import Integer, Ref, substitute
 from ketjit_mlir.dialects.quantum import Instruction, Measure
 from ketjit_mlir.programs.tree import Block, If, Item, Repeat
 
+_MOST_COPIED_GATES, _MOST_STEPS_OF_A_CONE, _MOST_COPIED_STEPS = 64, 32, 1 << 16
+
 
 def as_array(value: Any) -> Any:
     """A tracer as it is, and anything else as a NumPy array, even a sequence that holds tracers."""
@@ -115,17 +117,22 @@ class Builder:
     def add(self, item: Instruction) -> None:
         self._items.append(item)
 
-    def add_copies(self, add: Callable[[], None], count: int, most: int) -> bool:
-        """Adds so many times what `add` adds, unless that would be more than `most` items."""
+    def add_loop(self, add: Callable[[], None], count: int) -> bool:
+        """Adds so many times what `add` adds, unless that takes too many stretches."""
         steps, start = len(self._steps), len(self._items)
         add()
-        if count * max(len(self._items) - start, 1) > most:
-            return False
-        if len(self._steps) == steps:
-            self._items += self._items[start:] * (count - 1)
-        else:
+        if len(self._steps) > steps:
+            if count * (len(self._steps) - steps) > _MOST_COPIED_STEPS:
+                return False
             for _ in range(count - 1):
                 add()
+        elif body := tuple(self._items[start:]):
+            # Passes see more in copies: a light cone, and gates that meet across the steps.
+            is_short = count == 1 or count * len(body) <= _MOST_COPIED_GATES
+            if is_short or (count <= _MOST_STEPS_OF_A_CONE and self.target.unrolls(count)):
+                self._items += body * (count - 1)
+            else:
+                self._items[start:] = [Repeat(count, Block(body), moves_places=False)]
         return True
 
     def _input(self, value: Any, form: Form) -> Ref:

@@ -14,6 +14,7 @@ from ketjit._base.errors import CompileError, located
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._base.tracing_state import Options
 from ketjit._capture.edges import Edges
+from ketjit_mlir.contract import Role
 from ketjit_mlir.simulators import BUILT_IN, DENSITY, DEVICE, STATE_VECTOR, Feature, Simulator
 
 _BUILT_IN = {
@@ -28,6 +29,10 @@ _MOST_ITERATIONS_FOR_A_CONE = 20_000
 
 class NeedsUnrolling(CompileError):
     """The circuit may compile if its loops run in Python, so that their indices are known."""
+
+
+class HoldsSnapshot(NeedsUnrolling):
+    """Each step of the loops around a snapshot has a result of its own."""
 
 
 def is_built_in(device: Any, options: Options) -> bool:
@@ -58,6 +63,9 @@ class CaptureTarget:
     guards: list[Any] = field(default_factory=list)  # For each run to keep.
     takes_whole_operators: bool = False
     whole_operators: list[Any] = field(default_factory=list)
+    # Under `qml.snapshots`, the tag and the result of each one that has been taken.
+    snapshots: list[tuple[str | int, Any]] | None = None
+    has_readout_error: bool = True  # A snapshot has none.
     supported: dict[tuple[type, str, int], bool] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -106,7 +114,16 @@ class CaptureTarget:
 
     @property
     def readout_error(self) -> float:
-        return (getattr(self.device, "readout_err", None) or 0.0) if self.built_in else 0.0
+        applies = self.built_in and self.has_readout_error
+        return (getattr(self.device, "readout_err", None) or 0.0) if applies else 0.0
+
+    def obstacle_to(self, feature: Feature) -> str:
+        """What will get the circuit and lacks the feature, if anything."""
+        if self.options.watcher and self.options.watcher.role == Role.SEES_ALL:
+            return "an export"
+        if feature in self.simulator.features:
+            return ""
+        return f"the simulator '{self.simulator.name}'" if self.built_in else self.simulator.noun
 
     def index(self, label: Hashable, user: str, site: str) -> int:
         if label not in self.indices and _is_made_from_a_tracer(label):

@@ -10,11 +10,13 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import pennylane as qml
+from pennylane.debugging.snapshot import _add_snapshot_tags
 from pennylane.ops.mid_measure.mid_measure import _measure_impl
 from pennylane.ops.op_math.adjoint import create_adjoint_op
 from pennylane.ops.op_math.controlled import create_controlled_op
 
 plain_adjoint, plain_ctrl, plain_measure = create_adjoint_op, create_controlled_op, _measure_impl
+add_snapshot_tags = _add_snapshot_tags
 
 
 def shots_of(qnode: Any, kwargs: dict[str, Any]) -> Any:
@@ -39,8 +41,17 @@ def sample_dtype(measurement: Any) -> Any:
     return measurement._dtype
 
 
-def takes_snapshots(device: Any) -> bool:
-    return bool(getattr(getattr(device, "_debugger", None), "active", False))
+def debugger_of(device: Any) -> Any:
+    """What collects the device's snapshots, while `qml.snapshots` calls a QNode."""
+    debugger = getattr(device, "_debugger", None)
+    return debugger if getattr(debugger, "active", False) else None
+
+
+def qnode_of_snapshots(fn: Any) -> Any:
+    """The QNode inside a function that `qml.snapshots` has made, or None for any other."""
+    if getattr(fn, "__qualname__", None) != "snapshots_qnode.<locals>.get_snapshots":
+        return None
+    return fn.__closure__[fn.__code__.co_freevars.index("qnode")].cell_contents
 
 
 def is_transformed(device: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from ketjit._base.jaxpr_tools import is_traced
 from ketjit._base.tracing_state import is_tracing
 from ketjit._base.wrappers import Function, require_callable, wraps
 from ketjit._callbacks.effects import check_here
+from ketjit._capture.target import HoldsSnapshot
 from ketjit._compat import jax_internals
 from ketjit._control_flow.bodies import (
     Body,
@@ -53,12 +55,15 @@ def for_loop(
             if not is_traced(bounds[2]) and bounds[2] == 0:
                 raise ValueError(located("for_loop: the step must not be zero."))
             known = not any(map(is_traced, bounds))
-            if known and (not is_tracing() or runs_in_python(len(range(*bounds)), body)):
-                result = _pack(carry)
-                for index in new_bar(range(*bounds)) if progress else range(*bounds):
-                    result = body(index, *_unpack(result, len(carry)))
-                return result if carry else None
-            return _compile_for(body, carry, bounds, progress)
+            if not known:
+                return _compile_for(body, carry, bounds, progress)
+            if is_tracing() and not runs_in_python(len(range(*bounds)), body):
+                with contextlib.suppress(HoldsSnapshot):
+                    return _compile_for(body, carry, bounds, progress)
+            result = _pack(carry)
+            for index in new_bar(range(*bounds)) if progress else range(*bounds):
+                result = body(index, *_unpack(result, len(carry)))
+            return result if carry else None
 
         return loop
 

@@ -89,6 +89,9 @@ def _tapes(runs: Iterable[Seen]) -> Iterator[Tape]:
 def _name(gate: FlatGate) -> str:
     if not (gate.inverted or gate.controls):
         return gate.name
+    if gate.name not in GATES:
+        name = f"Adjoint({gate.name})" if gate.inverted else gate.name
+        return f"C({name})" if gate.controls else name
     count = len(gate.wires)
     shape = Gate(*gate)._replace(
         wires=tuple(range(count)),

@@ -28,6 +28,7 @@ class Readouts:
         self.results: Sequence[Any] = ()
         self.one_branch = False
         self.no_derivative = ""
+        self.snapshot = 0  # The one at which readouts are being added, or 0 for the end.
         self._weight = (
             self._add(readouts.Mean, values=builder.real(1.0))
             if builder.facts.postselects
@@ -36,7 +37,8 @@ class Readouts:
 
     def _add(self, kind: Any, wires: Sequence[Any] = (), **fields: Any) -> Later:
         places = self.builder.wires(wires, "a measurement")
-        readout, position = kind(places, **fields, site=self.builder.site), len(self.added)
+        readout = kind(places, **fields, snapshot=self.snapshot, site=self.builder.site)
+        position = len(self.added)
         self.builder.add(readout)
         self.added.append(readout)
         return lambda: self.results[position]

@@ -11,11 +11,12 @@ import numpy as np
 import pennylane as qml
 import scipy.sparse
 
+from ketjit._base.errors import located
 from ketjit._base.jaxpr_tools import NEEDS_A_VALUE, is_traced
 from ketjit._capture import copies, subclasses
 from ketjit._capture.builder import Builder, as_array
 from ketjit._capture.queue import Entry, plain_pennylane
-from ketjit._compat import pennylane_internals
+from ketjit._capture.target import HoldsSnapshot
 from ketjit._operators import (
     formulas,
     handover,
@@ -66,6 +67,7 @@ def gate(
     wires: Iterable[Any],
     params: tuple[Ref, ...] = (),
     digits: tuple[Integer, ...] = (),
+    words: tuple[str, ...] = (),
 ) -> None:
     controls = builder.wires(mods.controls, f"a control of {name}")
     values = tuple(v for value in mods.values for v in builder.integers(value))
@@ -75,7 +77,16 @@ def gate(
         raise builder.error(f"{name} has wire {label!r} both as a control and as a target.")
     builder.add(
         quantum.Gate(
-            name, places, params, (), digits, mods.inverted, controls, values, site=builder.site
+            name,
+            places,
+            params,
+            (),
+            digits,
+            mods.inverted,
+            controls,
+            values,
+            words=words,
+            site=builder.site,
         )
     )
 
@@ -199,8 +210,12 @@ def _orbital_rotation(op: Any, builder: Builder, mods: Modifiers) -> None:
 @add_other.register(qml.Snapshot)
 @add_other.register(qml.Identity)
 def _nothing(op: Any, builder: Builder, mods: Modifiers) -> None:
-    if isinstance(op, qml.Snapshot) and pennylane_internals.takes_snapshots(builder.target.device):
-        raise builder.error("qml.snapshots cannot be compiled. Use a QNode for each snapshot.")
+    if isinstance(op, qml.Snapshot) and builder.target.snapshots is not None:
+        message = (
+            "the results must have one structure, so a Snapshot cannot be inside a traced branch, "
+            "a loop of unknown length, or another operator."
+        )
+        raise HoldsSnapshot(located(message, builder.site))
     if builder.target.built_in or isinstance(op, qml.Identity):
         for wire in op.wires:
             gate(builder, Modifiers(), "Identity", [wire])

@@ -1,8 +1,9 @@
-"""Powers and exponentials of operators."""
+"""Powers of operators."""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -19,14 +20,12 @@ from ketjit._operators.operators import (
     IN_TABLE,
     Modifiers,
     add,
-    add_all,
     add_matrix,
     add_other,
     decompose,
     with_controls,
 )
 
-_MOST_COPIED_GATES = 1 << 22
 _FIXED_ORDER = 8  # So many of any gate without parameters make the identity.
 
 
@@ -64,16 +63,16 @@ def _whole_power(op: Any, count: int, builder: Builder, mods: Modifiers) -> None
     once = functools.partial(
         add, base, builder, replace(mods, inverted=mods.inverted != (count < 0))
     )
-    if count and not builder.add_copies(once, abs(count), _MOST_COPIED_GATES):
+    add_repeated(op, once, abs(count), builder)
+
+
+def add_repeated(op: Any, once: Callable[[], None], count: int, builder: Builder) -> None:
+    """Adds the gates of one step of the operator so many times."""
+    if count >= 2**63:
+        raise builder.error(f"{op.name} repeats its gates more than 2^63 times.")
+    if count > 1:
+        builder.wires([wire for wire in op.wires if not is_traced(wire)], op.name)  # Not fresh.
+    if count and not builder.add_loop(once, count):
         raise builder.error(
-            f"{op.name} would take more than {_MOST_COPIED_GATES:,} gates, and its base has no "
-            "small matrix to raise to that power. Repeat it with ketjit.for_loop."
+            f"{op.name} repeats a measurement or a pulse too often. Use ketjit.for_loop."
         )
-
-
-@add_other.register(qml.ops.Exp)
-def _exponential(op: Any, builder: Builder, mods: Modifiers) -> None:
-    rotations = exponentials.pauli_rotations(op, builder)
-    if rotations is None:
-        return add_matrix(op, builder, mods)
-    add_all(rotations, builder, mods)

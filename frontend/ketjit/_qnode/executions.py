@@ -24,11 +24,16 @@ from ketjit._measurements.readouts import Readouts
 from ketjit._operators.operators import add_operators
 from ketjit._qnode import qnode_options
 from ketjit._qnode.seeds import Keys, seed_of
+from ketjit._qnode.snapshots import Run, Snapshot, SnapshotTape
 from ketjit._staging.nodes import Execution
 from ketjit._staging.settings import RunSettings
-from ketjit_mlir.dialects.quantum import Check
+from ketjit_mlir.dialects import quantum
 from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.passes.gradient import ONE_BRANCH
+from ketjit_mlir.simulators import Feature
+
+_MOST_SHARED_BITS = 28  # Of the index of a state whose snapshots share a run.
+_Early = Sequence[tuple[Measured, Snapshot]]
 
 
 class _Outside(Builder):
@@ -54,14 +59,65 @@ class Runner:
         for wire in wires:
             if not is_traced(wire):
                 self.target.index(wire, "", "")
-        return [self._run(tape, values, wires, shots) for shots in list(tape.shots) or [0]]
+        if self.target.snapshots is None:
+            return [self._run(tape, values, wires, shots) for shots in list(tape.shots) or [0]]
+        return self._run_with_snapshots(tape, values, wires)
 
-    def _run(self, tape: Any, values: Sequence[Any], wires: list[Any], shots: int) -> list[Any]:
-        single_shots = qml.measurements.SampleMP, qml.measurements.CountsMP
-        rotates = any(m.obs is not None and isinstance(m, single_shots) for m in tape.measurements)
+    def _run_with_snapshots(
+        self, tape: Any, values: Sequence[Any], wires: list[Any]
+    ) -> list[list[Any]]:
+        target, sites = self.target, list(map(self.site_of, tape.operations))
+        whole = SnapshotTape.of(tape, sites, self.settings.method == "parameter-shift")
+        # A larger circuit needs a light cone, or another simulator, for each snapshot.
+        is_small = len(target.indices) * target.simulator.bits_per_wire <= _MOST_SHARED_BITS
+        shares = is_small and not target.obstacle_to(Feature.EARLY_READOUTS)
+        runs: dict[Run, list[Snapshot]] = {}
+        for snapshot in whole.snapshots:
+            for run in whole.runs_of(snapshot):
+                runs.setdefault(run, []).append(snapshot)
+
+        copies = []
+        taken: dict[tuple[Snapshot, Run], Any] = {}
+        for run in whole.final_runs():
+            early = runs.pop(run, []) if shares and not values and not target.readout_error else []
+            results = self._run(whole.tape, values, wires, run.shots, early)
+            taken.update(zip(((snapshot, run) for snapshot in early), results))
+            copies.append(results[len(early) :])
+        target.has_readout_error = False
+        for run, members in runs.items():
+            for *early, last in [members] if shares else [[member] for member in members]:
+                runner = dataclasses.replace(self, site_of=self._with_site_of(last))
+                results = runner._run(whole.until(last), (), wires, run.shots, early)
+                taken.update(zip(((snapshot, run) for snapshot in (*early, last)), results))
+        target.has_readout_error = True
+
+        assert target.snapshots is not None
+        for snapshot in whole.snapshots:
+            found = tuple(taken[snapshot, run] for run in whole.runs_of(snapshot))
+            target.snapshots.append((snapshot.tag, found if len(found) > 1 else found[0]))
+        return copies
+
+    def _with_site_of(self, snapshot: Snapshot) -> Callable[[Any], str]:
+        return lambda op: snapshot.site if op is snapshot.measurement else self.site_of(op)
+
+    def _run(
+        self,
+        tape: Any,
+        values: Sequence[Any],
+        wires: list[Any],
+        shots: int,
+        snapshots: Sequence[Snapshot] = (),
+    ) -> list[Any]:
+        """The results of the snapshots come first."""
         outside = _Outside(self.target)
+        plans, early, parts = [], [], []
+        for snapshot in snapshots:
+            rotates, outside.site = _rotates([snapshot.measurement]), snapshot.site
+            context = measurements.Context(self.target, wires, shots, rotates, outside)
+            plans.append(measurements.plan(snapshot.measurement, context))
+            early += [(part, snapshot) for part in plans[-1].parts]
+        rotates = _rotates(tape.measurements)
         context = measurements.Context(self.target, wires, shots, rotates, outside)
-        plans, parts = [], []
         for measurement in tape.measurements:
             outside.site = self.site_of(measurement)
             plans.append(measurements.plan(measurement, context))
@@ -71,13 +127,33 @@ class Runner:
             parts.append((plans[-1].parts[0], self.settings.site))
         results: dict[int, Any] = {}
         for group in _share_bases([part for part, _ in parts]):
-            results.update(zip(group, self._execute(tape, [parts[k] for k in group], shots)))
-        found = (results[k] for k in range(len(parts)))
-        return [plan.combine(*(next(found) for _ in plan.parts)) for plan in plans]
+            own = [] if results else early
+            found = self._execute(tape, [parts[k] for k in group], shots, own)
+            results.update(zip([*range(-len(own), 0), *group], found))
+        ordered = (results[k] for k in range(-len(early), len(parts)))
+        return [plan.combine(*(next(ordered) for _ in plan.parts)) for plan in plans]
 
-    def _execute(self, tape: Any, plans: list[tuple[Measured, str]], shots: int) -> list[Any]:
+    def _add_gates(self, builder: Builder, tape: Any, early: _Early) -> list[bool]:
+        """Tells for each snapshot whether it has the axis of a batch."""
+        entries = [Entry(op, self.site_of(op)) for op in tape.operations]
+        start, batched = 0, []
+        for number, (plan, snapshot) in enumerate(early, 1):
+            add_operators(builder, entries[start : snapshot.position])
+            start, site = snapshot.position, snapshot.site
+            turns = [op for ops in plan.rotations.values() for op in ops]
+            add_operators(builder, (Entry(op, site) for op in turns))
+            builder.add(quantum.Snapshot(number, site=site))
+            add_operators(builder, (Entry(qml.ops.Adjoint(op), site) for op in reversed(turns)))
+            own = getattr(snapshot.measurement.obs, "batch_size", None)
+            batched.append(builder.facts.batch is not None or own is not None)
+        add_operators(builder, entries[start:])
+        return batched
+
+    def _execute(
+        self, tape: Any, plans: list[tuple[Measured, str]], shots: int, early: _Early
+    ) -> list[Any]:
         builder = Builder(self.target, fresh=True)
-        add_operators(builder, (Entry(op, self.site_of(op)) for op in tape.operations))
+        batched = self._add_gates(builder, tape, early)
         rotations = {
             key: (ops, site) for plan, site in plans for key, ops in plan.rotations.items()
         }
@@ -86,7 +162,7 @@ class Runner:
             dict.fromkeys(w for ops, _ in rotations.values() for op in ops for w in op.wires)
         )
         if len(rotated) > 1 and any(map(is_traced, rotated)):
-            builder.add(Check(builder.wires(rotated, "a measurement"), site=builder.site))
+            builder.add(quantum.Check(builder.wires(rotated, "a measurement"), site=builder.site))
 
         for guard in self.target.guards:
             builder.keep(guard)
@@ -95,6 +171,10 @@ class Runner:
 
         out = Readouts(builder, shifts=self.settings.method == "parameter-shift")
         results = []
+        for out.snapshot, (plan, snapshot) in enumerate(early, 1):
+            builder.site = snapshot.site
+            results.append(plan.read(out))
+        out.snapshot = 0
         for plan, builder.site in plans:
             results.append(plan.read(out))
         watcher = self.target.options.watcher
@@ -118,7 +198,11 @@ class Runner:
         out.results = self.target.edges.watched(results_of_run, self.target.single)
         if stand_in:
             out.results = [jax.numpy.broadcast_to(out.results[-1], (*batch, n)) for n in sizes]
-        return [result() for result in results]
+        found = [result() for result in results]
+        for k, has_axis in enumerate(batched):
+            if batch and not has_axis:
+                found[k] = jax.tree.map(lambda rows: rows[0], found[k])
+        return found
 
     def _settings(self, shots: int, one_branch: bool, out: Readouts) -> RunSettings:
         target, registration = self.target, None
@@ -147,6 +231,11 @@ class Runner:
             registration=registration,
             no_derivative=problem,
         )
+
+
+def _rotates(measured: Sequence[Any]) -> bool:
+    single_shots = qml.measurements.SampleMP, qml.measurements.CountsMP
+    return any(m.obs is not None and isinstance(m, single_shots) for m in measured)
 
 
 def _share_bases(plans: Sequence[Measured]) -> list[list[int]]:

@@ -21,7 +21,7 @@ from ketjit._capture.target import CaptureTarget, NeedsUnrolling, is_built_in
 from ketjit._compat import pennylane_internals
 from ketjit._devices import NativeDevice
 from ketjit._primitives.varying import call_without_mesh_types
-from ketjit._qnode import arguments, hybrid, qnode_options
+from ketjit._qnode import arguments, hybrid, qnode_options, snapshots
 from ketjit._qnode.arguments import is_measurement
 from ketjit._qnode.executions import Runner
 from ketjit._qnode.seeds import Keys
@@ -72,6 +72,7 @@ def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         # Passes and exports read gates, and a native device takes only those of the table.
         reads_gates = settings.passes or options.watcher or isinstance(device, NativeDevice)
         target.takes_whole_operators = not built_in and not reads_gates
+        target.snapshots = [] if snapshots.are_asked_for(qnode) else None
         structure: list[Any] = []
 
         def traced(probe: Any) -> list[Any]:
@@ -83,13 +84,14 @@ def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             result = _trace(
                 qnode, given[: len(args)], named, target, shots, transforms, settings, keys
             )
-            structure[:] = jax.tree.flatten(result)
+            structure[:] = jax.tree.flatten((result, target.snapshots))
             return [leaf for leaf in structure[0] if is_traced(leaf)]
 
         jaxpr, consts = jaxpr_tools.trace(traced, [jax.core.ShapedArray((), np.int32)])
         leaves, tree = structure
         values = iter(apply_qnode(Program(jaxpr), consts))
-        return tree.unflatten(next(values) if is_traced(leaf) else leaf for leaf in leaves)
+        result, taken = tree.unflatten(next(values) if is_traced(x) else x for x in leaves)
+        return result if taken is None else snapshots.delivered(qnode, result, taken)
 
     def with_unrolling_if_needed(stack: bool) -> Any:
         with contextlib.suppress(NeedsUnrolling):

@@ -7,11 +7,13 @@ from typing import Any
 
 import pennylane as qml
 
+from ketjit._compat.pennylane_internals import add_snapshot_tags
+
 _T = qml.transforms
 
 
 class TransformKind(enum.Enum):
-    NEEDLESS = enum.auto()  # The branch walk does its work.
+    NEEDLESS = enum.auto()  # The branch walk, or the runner, does its work.
     OF_MEASUREMENTS = enum.auto()
     DECOMPOSITION = enum.auto()  # It rewrites each gate by itself, on whatever wires.
     NOISE = enum.auto()  # It rewrites each gate by itself, and may look at its wires.
@@ -22,7 +24,12 @@ class TransformKind(enum.Enum):
 _KINDS = {
     transform.tape_transform: kind
     for kind, transforms in {
-        TransformKind.NEEDLESS: [qml.defer_measurements, qml.dynamic_one_shot],
+        TransformKind.NEEDLESS: [
+            qml.defer_measurements,
+            qml.dynamic_one_shot,
+            qml.snapshots,
+            add_snapshot_tags,
+        ],
         TransformKind.OF_MEASUREMENTS: [
             _T.diagonalize_measurements,
             _T.split_non_commuting,

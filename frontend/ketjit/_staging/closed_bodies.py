@@ -199,7 +199,7 @@ class ClosedBody:
                 raise
             values = (self.scalars.as_value(0),) * readout.length
         kind = readouts.IntegerSamples if readout.is_random else readouts.IntegerMean
-        return kind(values=values, site=readout.site)
+        return kind(values=values, snapshot=readout.snapshot, site=readout.site)
 
     def _blank(self, atom: Any, ref: Ref) -> Ref:
         """Its bank is numbered -1 until it is packed. Equal expressions keep equal places."""
@@ -304,7 +304,10 @@ def _unrolled(items: Iterable[Item], most: int, step: int = 0) -> list[Item]:
 
     found: list[Item] = []
     for item in items:
-        if isinstance(item, Repeat):
+        if isinstance(item, Repeat) and not item.moves_places:
+            inner = _unrolled(item.body.items, most - len(found), step)
+            found.append(dataclasses.replace(item, body=Block(tuple(inner))))
+        elif isinstance(item, Repeat):
             assert isinstance(item.count, int)
             for k in range(item.count):
                 found += _unrolled(item.body.items, most - len(found), step * item.count + k)

@@ -20,7 +20,7 @@ from ketjit_mlir.dialects.attributes import Integer, Ref, Value
 from ketjit_mlir.dialects.base import Op, require
 from ketjit_mlir.dialects.scope import Scope
 from ketjit_mlir.errors import IRError
-from ketjit_mlir.gates import ALL_ROWS, GATE_IDS, MOST_CHANNEL_WIRES, GateInfo, Kind
+from ketjit_mlir.gates import ALL_ROWS, GATE_IDS, MOST_CHANNEL_WIRES, PAULI_LETTERS, GateInfo, Kind
 
 
 def encode_integer(value: Integer) -> list[int]:
@@ -71,7 +71,7 @@ class Gate(Instruction):
     """A gate of the table, applied where each of `controls` has its value.
 
     An angle is the sum of `params`, each times its sign or its real scale. Without `signs` and
-    `scales`, each counts once.
+    `scales`, each counts once. An evolution has `words`, each with a Pauli letter for each wire.
     """
 
     op_name = "quantum.gate"
@@ -85,6 +85,7 @@ class Gate(Instruction):
     controls: tuple[Integer, ...] = ()
     control_values: tuple[Integer, ...] = ()
     scales: tuple[float, ...] = ()
+    words: tuple[str, ...] = ()
 
     @property
     def info(self) -> GateInfo:
@@ -114,7 +115,10 @@ class Gate(Instruction):
         scope.check_controls(self.controls, self.control_values)
         require(len(self.digits) == count * info.has_digits, "has the wrong number of digits")
         scope.check_integers(self.digits, 2 if info.kind is Kind.BASIS else 4, "digit")
-        reals = info.reals(count)
+        require(bool(self.words) == bool(info.polynomials), "has words only if it is an evolution")
+        valid = all(0 < len(x) == count and not x.strip(PAULI_LETTERS) for x in self.words)
+        require(valid, "needs a Pauli letter for each wire in each word")
+        reals = info.reals(count) + info.polynomials * len(self.words)
         if len(self.params) != (len(info.strengths) or bool(reals)) and not (
             info.has_angle and self.params
         ):
@@ -134,7 +138,8 @@ class Gate(Instruction):
 
     def encode(self) -> list[int]:
         words = [GATE_IDS[self.name], int(self.inverted)]
-        for values in (self.wires, self.digits, self.controls, self.control_values):
+        digits = (*self.digits, *map(PAULI_LETTERS.index, "".join(self.words)))
+        for values in (self.wires, digits, self.controls, self.control_values):
             words += encode_integers(values)
         words.append(len(self.params))
         for scale, ref in self.terms:
@@ -172,6 +177,18 @@ class Barrier(Instruction):
 
     def encode(self) -> list[int]:
         return Check(()).encode()
+
+
+@dataclass(frozen=True)
+class Snapshot(Barrier):
+    """The readouts that name its number read the state that is here. No measurement follows it."""
+
+    op_name = "quantum.snapshot"
+    opcode = Opcode.SNAPSHOT
+    number: int  # They count from 1.
+
+    def encode(self) -> list[int]:
+        return [self.number]
 
 
 @dataclass(frozen=True)

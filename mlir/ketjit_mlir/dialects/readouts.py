@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from ketjit_mlir.contract import Opcode
@@ -17,6 +17,7 @@ from ketjit_mlir.gates import PAULI_LETTERS
 class Readout(Instruction):
     is_random: ClassVar[bool] = False  # Whether it gives single shots, which have no derivative.
     wires: tuple[Integer, ...] = ()
+    snapshot: int = field(default=0, kw_only=True)  # The one that it reads, or 0 for the end.
 
     def size(self, device: Device) -> int:
         """The number of reals in the result."""

@@ -12,7 +12,7 @@ from ketjit_mlir import circuits
 from ketjit_mlir.choice import ASSESSORS
 from ketjit_mlir.choice.dense import Dense
 from ketjit_mlir.choice.offers import Candidate, Obstacle, Offer
-from ketjit_mlir.dialects.quantum import Gate
+from ketjit_mlir.dialects.quantum import Gate, Snapshot
 from ketjit_mlir.dialects.readouts import State
 from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.errors import IRError
@@ -48,18 +48,24 @@ def _needs(candidate: Candidate) -> dict[Feature, Obstacle]:
             found.setdefault(Feature.AMPLITUDES, Obstacle("qml.state", op.site))
         elif isinstance(op, Gate) and op.info.kind is Kind.CHANNEL:
             found.setdefault(Feature.CHANNELS, Obstacle(f"the channel {op.name}", op.site))
+        elif isinstance(op, Gate) and op.info.kind is Kind.EVOLUTION:
+            found.setdefault(Feature.EVOLUTION, Obstacle(op.name, op.site))
+        elif isinstance(op, Snapshot):
+            found.setdefault(Feature.EARLY_READOUTS, Obstacle("qml.Snapshot", op.site))
     return found
 
 
 def _choose(circuit: ir.Operation) -> Device:
     device = circuits.device_of(circuit)
+    candidate = Candidate(circuit, device)
+    needs = _needs(candidate)
     if device.number:
+        for need in (need for feature, need in needs.items() if feature not in DEVICE.features):
+            raise IRError(f"{DEVICE.noun} cannot run {need.what}.", need.site)
         reason = "The QNode's device is not built in, so it runs the circuit itself."
         return dataclasses.replace(device, simulator=DEVICE.name, reason=reason)
     if device.simulator == DEVICE.name:
         raise IRError("a circuit for another device needs that device's number")
-    candidate = Candidate(circuit, device)
-    needs = _needs(candidate)
 
     @functools.cache
     def answer(name: str) -> Offer | Obstacle:

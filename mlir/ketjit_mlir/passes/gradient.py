@@ -91,7 +91,7 @@ def _check_gates(circuit: ir.Operation, reason: str) -> None:
         if isinstance(item, Bind):
             active = item.active
         elif isinstance(item, Gate) and any(ref.bank in active for ref in item.params):
-            if item.info.has_angle:
+            if item.info.has_angle or item.words:
                 continue
             raise NoDerivativeError(
                 f"the entries of {item.name} have no shift rule, so they cannot be "

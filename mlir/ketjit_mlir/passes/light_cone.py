@@ -11,7 +11,7 @@ from jaxlib.mlir import ir
 from ketjit_mlir import circuits
 from ketjit_mlir.dialects.attributes import Integer, is_computed
 from ketjit_mlir.dialects.base import Op, read
-from ketjit_mlir.dialects.quantum import Bind, Check, Control, Gate, Measure
+from ketjit_mlir.dialects.quantum import Bind, Check, Control, Gate, Measure, Snapshot
 from ketjit_mlir.dialects.readouts import Readout, State
 from ketjit_mlir.gates import Kind
 from ketjit_mlir.passes.base import Pass
@@ -94,10 +94,16 @@ def _preserves_trace(item: Op) -> bool:
     """Whether it, and its derivatives, leave all other wires alone, and it cannot fail."""
     if isinstance(item, Gate):
         known = not any(map(is_computed, item.digits + item.control_values))
-        return known and item.info.kind in (Kind.FIXED, Kind.ROTATION, Kind.PAULI, Kind.BASIS)
+        return known and item.info.kind in (
+            Kind.FIXED,
+            Kind.ROTATION,
+            Kind.PAULI,
+            Kind.BASIS,
+            Kind.EVOLUTION,
+        )
     if isinstance(item, Control):
         return not any(map(is_computed, item.values))
-    return not isinstance(item, Bind | Measure | Readout)
+    return not isinstance(item, Bind | Measure | Readout | Snapshot)
 
 
 def _renumber(entries: list[_Entry], numbers: dict[Integer, int]) -> None:

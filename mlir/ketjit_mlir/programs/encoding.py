@@ -11,6 +11,7 @@ from ketjit_mlir.dialects.attributes import Integer, Value, substitute
 from ketjit_mlir.dialects.base import require
 from ketjit_mlir.dialects.logic import FUNCTIONS, Compute, Lookup
 from ketjit_mlir.dialects.quantum import Instruction, encode_integer, encode_integers
+from ketjit_mlir.dialects.readouts import Readout
 from ketjit_mlir.gates import TABLE_STAMP
 from ketjit_mlir.programs.tree import Assign, Block, If, Item, Repeat, While
 
@@ -71,6 +72,8 @@ class Encoding:
             if isinstance(item, Instruction):
                 item = substitute(item, self._field, Value) if self._registers else item
                 self._add(item.opcode, *item.encode(), site=item.site)
+                if isinstance(item, Readout) and item.snapshot:
+                    self._add(Opcode.AT_SNAPSHOT, item.snapshot)
             elif isinstance(item, Assign):
                 self._assign(item)
             else:

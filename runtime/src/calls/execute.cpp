@@ -124,9 +124,7 @@ class ExecuteCall {
       }
     }
     const bool has_checks =
-        std::ranges::any_of(
-            stretch.entries,
-            [](auto& e) { return gate_table()[e.gate].kind == GateKind::kPrepare; }) ||
+        std::ranges::any_of(stretch.entries, has_checked_values) ||
         (setup_.pull &&
          std::ranges::count(stretch.readouts, Readout::Kind::kSparse, &Readout::kind));
     for (int64_t row = first; has_checks && row < first + count; ++row) {

@@ -8,6 +8,7 @@
 #include "program/transcriber.hpp"
 #include "support/error.hpp"
 #include "support/interrupt.hpp"
+#include "support/memory.hpp"
 
 namespace ketjit::runtime {
 
@@ -120,7 +121,7 @@ void Evaluation::end_branch(Visit& visit) {
   if (experiment.is_plain()) {
     Query query{segment.stretch->readouts, segment.values.component(0).data(), {}};
     if (setup_.draws() && !shots_.accept(visit, query)) return;
-    if (setup_.shots == 0 && !setup_.shifts()) return read_exactly(visit);
+    if (setup_.shots == 0 && !setup_.shifts() && segment.legs.empty()) return read_exactly(visit);
     query.results.assign(results_.totals().begin(), results_.totals().end());
     return answer(visit, query);
   }
@@ -147,7 +148,26 @@ void Evaluation::read_exactly(Visit& visit) {
   if (setup_.pull) states_.pull(*state, visit.depth, results_.cotangents());
 }
 
+void Evaluation::answer_in_legs(Visit& visit, const Query& query) {
+  const Values& values = path_.segment(visit.depth).values;
+  const bool is_exact = setup_.shots == 0 && !setup_.shifts();
+  const Parameters parameters = is_exact ? values.parameters() : Parameters{0, {query.values}};
+  uint64_t legs = 0;
+  const auto read = [&](const std::shared_ptr<SimulatedState>& state, const Query& part) {
+    const Random random = visit.random.fork(2).fork(legs++);
+    if (setup_.shots > 0) {
+      require_memory(simulator_.bytes(0, false), "A snapshot with shots");
+      return estimate(part, setup_.wires, simulator_, state->copy(), random);
+    }
+    if (setup_.one_branch && visit.after) state->normalise();
+    state->read(simulator_.prepare({.readouts = part.readouts}), parameters, part.results, random);
+  };
+  const std::shared_ptr<SimulatedState> state = states_.simulate(visit, query, read);
+  if (is_exact && setup_.pull) states_.pull(*state, visit.depth, results_.cotangents());
+}
+
 void Evaluation::answer(Visit& visit, const Query& query) {
+  if (!path_.segment(visit.depth).legs.empty()) return answer_in_legs(visit, query);
   std::shared_ptr<SimulatedState> state = states_.simulate(visit);
   const Random random = visit.random.fork(2);
   if (setup_.shots > 0) return estimate(query, setup_.wires, simulator_, std::move(state), random);

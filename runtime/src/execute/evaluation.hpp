@@ -44,6 +44,7 @@ class Evaluation {
   void end_branch(Visit& visit);
   void read_exactly(Visit& visit);
   void answer(Visit& visit, const Query& query);
+  void answer_in_legs(Visit& visit, const Query& query);
 
   const Setup& setup_;
   Simulator& simulator_;

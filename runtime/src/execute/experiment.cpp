@@ -44,9 +44,10 @@ void Reading::ask_for_results() {
 // probability of the branch, which is the expectation of the empty word.
 void Reading::ask_for_factors() {
   static constexpr double kOne = 1;
-  const auto ask = [&](PauliTerm word) {
+  const auto ask = [&](PauliTerm word, int64_t later) {
     word.slot = 0;
     factors_.emplace_back().terms = {std::move(word)};
+    factors_.back().later = later;
     return query_.results.emplace_back(storage_.emplace_back(1).data());
   };
   const std::vector<uint8_t>& wanted = segment_.values.wanted();
@@ -56,11 +57,11 @@ void Reading::ask_for_factors() {
     const double* const cotangent = results_.cotangents()[i];
     if (!cotangent) continue;
     for (const PauliTerm& term : readout.terms) {
-      if (wanted[term.slot]) linear_.push_back({term.slot, *cotangent, ask(term)});
+      if (wanted[term.slot]) linear_.push_back({term.slot, *cotangent, ask(term, readout.later)});
     }
     for (int64_t j = 0; readout.kind == Kind::kMean && j < readout.size; ++j) {
       if (!wanted[readout.slot + j]) continue;
-      if (!probability) probability = ask({});
+      if (!probability) probability = ask({}, 0);
       linear_.push_back({readout.slot + j, cotangent[j], probability});
     }
   }

@@ -21,6 +21,22 @@ double usable_step(const Setup& setup) {
   return std::max(setup.step, setup.single ? (second ? 3e-2 : 5e-3) : second ? 1e-4 : 1e-9);
 }
 
+// A result has no frequency above 2 in a coefficient of an evolution, but it has a continuum of
+// them. So no finite rule is exact. This difference of a high order misses by less than 1e-12, or
+// with shots, whose noise needs wide steps, by less than 1e-6.
+std::vector<ShiftTerm> band_limited_rule(const Setup& setup) {
+  const bool is_noisy = setup.shots > 0 || setup.single;
+  const int pairs = is_noisy ? 8 : 5;
+  const double step = is_noisy ? 0.39 : 0.05;
+  std::vector<ShiftTerm> rule;
+  double binomials = -1;
+  for (int k = 1; k <= pairs; ++k) {
+    binomials *= -double(pairs - k + 1) / (pairs + k);
+    for (const double shift : {k * step, -k * step}) rule.push_back({binomials / shift, shift});
+  }
+  return rule;
+}
+
 // Beside a large angle, a shift would be lost in rounding. Every gate has the period 4 pi.
 double within_a_period(double angle) {
   return std::abs(angle) < 1024 ? angle : 2 * std::atan2(std::sin(angle / 2), std::cos(angle / 2));
@@ -29,6 +45,7 @@ double within_a_period(double angle) {
 // For an operation whose entries or strengths have a derivative.
 void check_rule(const Setup& setup, const Stretch& stretch, const Operation& operation) {
   if (setup.shots == 0 && setup.has(Feature::kEntryDerivatives)) return;
+  if (kind_of(operation) == GateKind::kEvolution) return;
   const bool is_channel = kind_of(operation) == GateKind::kChannel;
   const auto entries = std::ranges::find_if(stretch.entries, [&](const Stretch::Entries& one) {
     return one.gate == operation.gate && one.slot == first_slot_of(operation);
@@ -97,7 +114,9 @@ Knob& Shiftable::add_knob(const Setup& setup, const Values& values, int64_t sour
   knob.operation = operations_.size() - 1;
   knob.slot = slot;
   knob.sources = {{source, 1}};
-  knob.rule = central_difference(step);
+  knob.rule = kind_of(operation) != GateKind::kEvolution ? central_difference(step)
+              : setup.method == Method::kDifference      ? central_difference(usable_step(setup))
+                                                         : band_limited_rule(setup);
   knob.wanted = values.wanted()[source];
   for (int c = 0; c < setup.components(); ++c) knob.tangents[c] = values.component(c)[source];
   return knob;

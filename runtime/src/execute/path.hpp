@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "execute/knobs.hpp"
+#include "execute/snapshots.hpp"
 #include "program/interpreter.hpp"
 #include "program/recorder.hpp"
 #include "program/slots.hpp"
@@ -36,6 +37,7 @@ struct Segment {
   std::optional<Shiftable> shiftable;
   std::shared_ptr<const Prepared> prepared;
   std::shared_ptr<const Prepared> prepared_readouts;  // For shifted runs without shots.
+  std::vector<Leg> legs;                              // If it has early readouts.
 };
 
 class Path {

@@ -13,6 +13,15 @@ namespace {
 // A generous figure for an operation on the tape, in a joined branch and in a plan.
 constexpr double kBytesPerOperation = 600;
 
+std::vector<double> shifted_values(const Segment& segment, const Experiment& experiment,
+                                   int64_t depth) {
+  std::vector<double> values = segment.shiftable->values();
+  for (const Experiment::Shift& shift : experiment.shifts) {
+    if (shift.depth == depth) segment.shiftable->shift(shift.knob, shift.amount, values);
+  }
+  return values;
+}
+
 }  // namespace
 
 Segment& States::prepared(int64_t depth) {
@@ -27,6 +36,7 @@ Segment& States::prepared(int64_t depth) {
   } else if (setup_.shots == 0) {
     blueprint.readouts = stretch.readouts;
   }
+  if (has_early_readouts(stretch)) segment.legs = prepare_legs(simulator_, stretch, blueprint);
   segment.prepared = simulator_.prepare(blueprint);
   return segment;
 }
@@ -34,11 +44,7 @@ Segment& States::prepared(int64_t depth) {
 void States::apply(SimulatedState& state, const Experiment& experiment, int64_t depth) {
   const Segment& segment = prepared(depth);
   if (!segment.shiftable) return state.apply(*segment.prepared, segment.values.parameters());
-  std::vector<double> values = segment.shiftable->values();
-  for (const Experiment::Shift& shift : experiment.shifts) {
-    if (shift.depth == depth) segment.shiftable->shift(shift.knob, shift.amount, values);
-  }
-  state.apply(*segment.prepared, {0, {values.data()}});
+  state.apply(*segment.prepared, {0, {shifted_values(segment, experiment, depth).data()}});
 }
 
 // The state at the start of the visit's segment.
@@ -67,6 +73,23 @@ std::shared_ptr<SimulatedState> States::take(Visit& visit) {
 std::shared_ptr<SimulatedState> States::simulate(Visit& visit) {
   std::shared_ptr<SimulatedState> state = take(visit);
   apply(*state, *visit.experiment, visit.depth);
+  return state;
+}
+
+std::shared_ptr<SimulatedState> States::simulate(Visit& visit, const Query& query,
+                                                 const Answer& answer) {
+  std::shared_ptr<SimulatedState> state = take(visit);
+  const Segment& segment = prepared(visit.depth);
+  std::vector<double> shifted;
+  if (segment.shiftable) shifted = shifted_values(segment, *visit.experiment, visit.depth);
+  const Parameters parameters =
+      segment.shiftable ? Parameters{0, {shifted.data()}} : segment.values.parameters();
+  LegQueries queries(query);
+  for (const Leg& leg : segment.legs) {
+    state->apply(*leg.prepared, parameters);
+    const Query part = queries.after(leg);
+    if (std::ranges::any_of(part.results, std::identity{})) answer(state, part);
+  }
   return state;
 }
 
@@ -107,6 +130,7 @@ void States::bound_tape() {
   if (!setup_.has(Feature::kSnapshots)) return check_tape("on this device");
   if (pinned_) return check_tape("with so large a state");
   if (!path_.recorder().is_settled()) return check_tape("inside adjoint");
+  if (!path_.recorder().stretch().snapshots.empty()) return check_tape("with snapshots");
   flush_tape();
 }
 

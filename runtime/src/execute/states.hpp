@@ -1,6 +1,7 @@
 // Gives each visit its state, and keeps the states and the tape within memory.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "execute/visit.hpp"
@@ -17,6 +18,9 @@ class States {
 
   // The state at the end of the visit's segment. The visit gives up its own.
   std::shared_ptr<SimulatedState> simulate(Visit& visit);
+  // The same for a segment with early readouts. `answer` gets each part of the query in turn.
+  using Answer = std::function<void(const std::shared_ptr<SimulatedState>&, const Query&)>;
+  std::shared_ptr<SimulatedState> simulate(Visit& visit, const Query& query, const Answer& answer);
 
   // Consumes the state at the end of a branch, and adds to the gradients of its segments.
   void pull(SimulatedState& state, int64_t depth, std::span<const double* const> cotangents);

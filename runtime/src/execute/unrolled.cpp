@@ -11,7 +11,7 @@ std::optional<Unrolled> unroll(const BoundProgram& bound, const Setup& setup,
   Recorder recorder(setup);
   if (transcribe(interpreter, slots, recorder) != Stop::kEnd) return {};
   Unrolled unrolled{recorder.finish(), slots.constants(), nullptr};
-  if (simulator.as_batch_simulator()) {
+  if (simulator.as_batch_simulator() && !has_early_readouts(unrolled.stretch)) {
     const Stretch& stretch = unrolled.stretch;
     Blueprint blueprint{stretch.operations, {}, slots.end()};
     if (setup.shots == 0) blueprint.readouts = stretch.readouts;

@@ -117,8 +117,9 @@ class Decoder {
         (info.strengths > 0 && wires > kMostChannelWires)) {
       malformed(info.name, " has ", wires, " wires");
     }
-    if (gate.digits.count != (info.has_digits ? wires : 0) ||
-        gate.controls.count != gate.control_values.count) {
+    const int64_t words =
+        info.polynomials > 0 ? std::max<int64_t>(gate.digits.count / wires, 1) : info.has_digits;
+    if (gate.digits.count != words * wires || gate.controls.count != gate.control_values.count) {
       malformed(info.name, " has the wrong number of digits or control values");
     }
     const int places = info.strengths > 0 ? info.strengths : reals_of(info, wires) > 0;
@@ -290,6 +291,12 @@ class Decoder {
       case Opcode::kMeasure:
       case Opcode::kMeasureInto:
         return add(measure(opcode == Opcode::kMeasureInto));
+      case Opcode::kSnapshot:
+        return add(Snapshot{number(1, INT32_MAX, "a snapshot")});
+      case Opcode::kAtSnapshot:
+        if (program_.recipes.empty()) malformed("AT_SNAPSHOT follows no readout");
+        program_.recipes.back().snapshot = number(1, INT32_MAX, "a snapshot");
+        return;
       case Opcode::kCompute:
         return add(compute());
       case Opcode::kConstant:

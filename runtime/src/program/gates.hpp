@@ -9,7 +9,17 @@
 
 namespace ketjit {
 
-enum class GateKind { kFixed, kRotation, kPauli, kMatrix, kDiagonal, kBasis, kPrepare, kChannel };
+enum class GateKind {
+  kFixed,
+  kRotation,
+  kPauli,
+  kMatrix,
+  kDiagonal,
+  kBasis,
+  kPrepare,
+  kChannel,
+  kEvolution
+};
 
 struct ShiftTerm {
   double weight, shift;
@@ -31,6 +41,7 @@ struct GateInfo {
   std::vector<ShiftTerm> shift_rule, controlled_shift_rule;
   int strengths;                           // Those of a named channel.
   std::vector<std::vector<double>> forms;  // See program/channels.hpp.
+  int polynomials;  // How many coefficients an evolution reads for each word.
 };
 
 std::span<const GateInfo> gate_table();

@@ -5,8 +5,11 @@
 // gradients add up. Wire 0 is the highest bit of an index. Whoever builds them has checked them.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <vector>
 
 namespace ketjit {
@@ -26,7 +29,8 @@ struct Operation {
   bool inverted = false;  // The conjugate transpose.
   bool merged = false;    // The same rotation as the operation before it: their angles add.
   std::vector<int> wires;
-  std::vector<int> digits;  // Pauli letters, one for each wire: 0 to 3 for I, X, Y, Z.
+  // Pauli letters, one for each wire: 0 to 3 for I, X, Y, Z. An evolution has its words in turn.
+  std::vector<int> digits;
   std::vector<int> controls;
   std::vector<int> control_values;
   int64_t slot = 0;                  // The angle, or the first real of the complex entries.
@@ -61,7 +65,17 @@ struct Readout {
   std::vector<int32_t> rows, columns;  // kSparse. Its entries have no derivative.
   int64_t slot = 0;                    // kSparse, kMean and kValueSamples.
   int64_t size = 0;                    // kMean and kValueSamples.
+  int64_t later = 0;  // How many of the operations come after it. Only with EARLY_READOUTS.
   bool operator==(const Readout&) const = default;
 };
+
+// The values of `later` at which a run stops for readouts, in the order of time. The last is 0.
+inline std::vector<int64_t> pauses_of(std::span<const Readout> readouts) {
+  std::vector<int64_t> pauses{0};
+  for (const Readout& readout : readouts) pauses.push_back(readout.later);
+  std::sort(pauses.begin(), pauses.end(), std::greater{});
+  pauses.erase(std::unique(pauses.begin(), pauses.end()), pauses.end());
+  return pauses;
+}
 
 }  // namespace ketjit

@@ -60,6 +60,9 @@ struct Measure {
   int postselect = -1;
   int32_t target = -1;  // A register, or -1 if the outcome goes back to XLA.
 };
+struct Snapshot {
+  int32_t number = 0;
+};
 struct Read {
   uint32_t recipe = 0;
 };
@@ -95,8 +98,9 @@ struct EndRepeat {
   uint32_t body = 0;
 };
 
-using Any = std::variant<Gate, Check, BeginAdjoint, EndAdjoint, BeginControl, EndControl, Measure,
-                         Read, Compute, Constant, Lookup, Jump, JumpUnless, Repeat, EndRepeat>;
+using Any =
+    std::variant<Gate, Check, BeginAdjoint, EndAdjoint, BeginControl, EndControl, Measure, Snapshot,
+                 Read, Compute, Constant, Lookup, Jump, JumpUnless, Repeat, EndRepeat>;
 
 }  // namespace instructions
 
@@ -119,6 +123,7 @@ struct ReadoutRecipe {
   std::vector<int32_t> rows, columns;
   std::variant<std::monostate, Place, Slice> numbers;  // Reals, or integers.
   int64_t size = 0;                                    // How many of them.
+  int32_t snapshot = 0;                                // 0 for the end.
 };
 
 struct Program {

@@ -121,6 +121,7 @@ void Recorder::gate(Operation operation, Site site) {
   if (info.kind == GateKind::kPrepare || info.kind == GateKind::kChannel) {
     check_irreversible(operation, site);
   }
+  if (info.kind == GateKind::kEvolution) require(Feature::kEvolution, info.name);
   operation.controls.insert(operation.controls.end(), controls_.begin(), controls_.end());
   operation.control_values.insert(operation.control_values.end(), control_values_.begin(),
                                   control_values_.end());
@@ -136,7 +137,7 @@ void Recorder::gate(Operation operation, Site site) {
     }
     return;
   }
-  if (const int64_t size = reals_of(operation); size > 1 || info.strengths > 0) {
+  if (const int64_t size = reals_of(operation); size > 1 || info.strengths + info.polynomials > 0) {
     stretch_.entries.push_back(
         {operation.gate, first_slot_of(operation), size, std::string(site.text())});
   }
@@ -187,6 +188,7 @@ void Recorder::end_control() {
 
 void Recorder::measure(int wire, bool reset, int postselect, Site site) {
   if (!stretch_.readouts.empty()) malformed("a measurement follows a readout");
+  if (!stretch_.snapshots.empty()) malformed("a measurement follows a snapshot");
   check_outside_spans("A measurement", site);
   stretch_.measurement = std::make_shared<Measurement>(
       Measurement{wire, reset, postselect, std::string(site.text()), touched_});
@@ -241,6 +243,26 @@ void Recorder::readout(Readout readout, Site site) {
   stretch_.result_sizes.push_back(result_size(readout, site));
   stretch_.readout_sites.emplace_back(site.text());
   stretch_.readouts.push_back(std::move(readout));
+}
+
+// A device that only sees is shown snapshots and evolutions too. The compiler gives no other any.
+void Recorder::require(Feature feature, std::string_view user) const {
+  if (!setup_.has(feature) && setup_.device == 0) {
+    malformed(setup_.declaration().noun, " is given ", user);
+  }
+}
+
+void Recorder::snapshot(int64_t number, Site site) {
+  require(Feature::kEarlyReadouts, "a snapshot");
+  check_outside_spans("A snapshot", site);
+  if (number != std::ssize(stretch_.snapshots) + 1) malformed("the snapshots are out of order");
+  stretch_.snapshots.push_back(stretch_.operations.size());
+}
+
+int64_t Recorder::operations_since(int64_t snapshot) const {
+  if (snapshot > std::ssize(stretch_.snapshots)) malformed("there is no snapshot ", snapshot);
+  if (snapshot == 0 || !setup_.has(Feature::kEarlyReadouts)) return 0;
+  return stretch_.operations.size() - stretch_.snapshots[snapshot - 1];
 }
 
 void Recorder::restart(std::shared_ptr<const Measurement> after, int outcome) {

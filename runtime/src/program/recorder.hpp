@@ -37,6 +37,9 @@ class Recorder {
   void end_control();
   void measure(int wire, bool reset, int postselect, Site site);
   void readout(Readout readout, Site site);
+  void snapshot(int64_t number, Site site);
+  // The snapshot 0 is the present.
+  int64_t operations_since(int64_t snapshot) const;
 
   // Starts an empty stretch: at the beginning, or with the outcome of a measurement.
   void restart(std::shared_ptr<const Measurement> after, int outcome);
@@ -59,6 +62,7 @@ class Recorder {
   void append(Operation operation);
   void check_distinct(const std::vector<int>& wires, const std::vector<int>& controls,
                       std::string_view user, Site site);
+  void require(Feature feature, std::string_view user) const;
   void check_irreversible(const Operation& operation, Site site) const;
   void check_outside_spans(std::string_view user, Site site) const;
   int64_t result_size(const Readout& readout, Site site) const;

@@ -40,6 +40,7 @@ struct Stretch {
   std::vector<Readout> readouts;
   std::vector<int64_t> result_sizes;
   std::vector<std::string> readout_sites;
+  std::vector<size_t> snapshots;  // How many operations come before each.
 };
 
 inline GateKind kind_of(const Operation& operation) {
@@ -53,6 +54,10 @@ inline bool has_angle(GateKind kind) {
 
 inline bool is_samples(const Readout& readout) {
   return readout.kind == Readout::Kind::kSamples || readout.kind == Readout::Kind::kValueSamples;
+}
+
+inline bool has_early_readouts(const Stretch& stretch) {
+  return std::ranges::any_of(stretch.readouts, &Readout::later);
 }
 
 // The size of a result, or of one row of samples.
@@ -85,7 +90,9 @@ inline int64_t reals_of(const GateInfo& info, size_t wires) {
 
 inline int64_t reals_of(const Operation& operation) {
   if (operation.gate == Operation::kProject) return 0;
-  return reals_of(gate_table()[operation.gate], operation.wires.size());
+  const GateInfo& info = gate_table()[operation.gate];
+  if (info.kind != GateKind::kEvolution) return reals_of(info, operation.wires.size());
+  return info.polynomials * (std::ssize(operation.digits) / std::ssize(operation.wires));
 }
 
 // The first slot that a gate with entries or strengths reads.

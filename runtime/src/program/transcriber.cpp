@@ -50,6 +50,7 @@ class Transcription {
     recorder_.check(wires(check.wires, user), user, site_);
   }
 
+  void operator()(const Snapshot& snapshot) const { recorder_.snapshot(snapshot.number, site_); }
   void operator()(const BeginAdjoint&) const { recorder_.begin_adjoint(); }
   void operator()(const EndAdjoint&) const { recorder_.end_adjoint(); }
   void operator()(const EndControl&) const { recorder_.end_control(); }
@@ -70,7 +71,8 @@ class Transcription {
                     .terms = {},
                     .rows = recipe.rows,
                     .columns = recipe.columns,
-                    .size = recipe.kind == Readout::Kind::kSparse ? 0 : recipe.size};
+                    .size = recipe.kind == Readout::Kind::kSparse ? 0 : recipe.size,
+                    .later = recorder_.operations_since(recipe.snapshot)};
     readout.terms.reserve(recipe.terms.size());
     for (const ReadoutRecipe::Term& term : recipe.terms) {
       readout.terms.push_back(

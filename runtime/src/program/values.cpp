@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "support/error.hpp"
+#include "support/limits.hpp"
 
 namespace ketjit::runtime {
 namespace {
@@ -18,7 +19,23 @@ void check_norm(const Stretch::Entries& entries, const double* amplitudes) {
   }
 }
 
+// The work of an evolution grows with this sum, and so do its rounding errors.
+void check_length(const Stretch::Entries& entries, const double* coefficients) {
+  double sum = 0;
+  for (int64_t i = 0; i < entries.size; ++i) sum += std::abs(coefficients[i]);
+  if (sum > limits::kEvolutionRadians && std::isfinite(sum)) {
+    fail_at(entries.site, gate_table()[entries.gate].name, " is too long: its time, times the sum ",
+            "of the sizes of its coefficients, is ", sum, ". The limit is ",
+            limits::kEvolutionRadians, ".");
+  }
+}
+
 }  // namespace
+
+bool has_checked_values(const Stretch::Entries& entries) {
+  const GateKind kind = gate_table()[entries.gate].kind;
+  return kind == GateKind::kPrepare || kind == GateKind::kEvolution;
+}
 
 void Values::reserve(int64_t size) {
   wanted_.reserve(size);
@@ -82,8 +99,9 @@ bool Values::varies(int64_t slot, int64_t count) const {
 
 void check_values(const Stretch& stretch, const Values& values) {
   for (const Stretch::Entries& entries : stretch.entries) {
-    if (gate_table()[entries.gate].kind != GateKind::kPrepare) continue;
-    check_norm(entries, values.component(0).data() + entries.slot);
+    if (!has_checked_values(entries)) continue;
+    const bool prepares = gate_table()[entries.gate].kind == GateKind::kPrepare;
+    (prepares ? check_norm : check_length)(entries, values.component(0).data() + entries.slot);
   }
   for (size_t i = 0; i < stretch.readouts.size(); ++i) {
     const Readout& readout = stretch.readouts[i];

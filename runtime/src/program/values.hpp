@@ -35,7 +35,10 @@ class Values {
   std::vector<uint8_t> wanted_;
 };
 
-// Throws if a state is not normalised, or a sparse observable would need a derivative.
+bool has_checked_values(const Stretch::Entries& entries);
+
+// Throws if a state is not normalised, an evolution is too long, or a sparse observable would need
+// a derivative.
 void check_values(const Stretch& stretch, const Values& values);
 
 }  // namespace ketjit::runtime

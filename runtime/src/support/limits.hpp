@@ -13,6 +13,9 @@ inline constexpr int64_t kFlushReals = 1 << 21;
 inline constexpr int64_t kOperations = 1 << 22;
 inline constexpr int64_t kReals = 1 << 28;
 
+// The time of one evolution, times the sum of the sizes of its coefficients.
+inline constexpr double kEvolutionRadians = 1e9;
+
 inline constexpr int64_t kReadouts = 1 << 20;
 inline constexpr int64_t kShots = int64_t{1} << 40;
 

@@ -7,6 +7,7 @@
 #include "simulators/dense/engine/engine.hpp"
 #include "simulators/dense/sampling.hpp"
 #include "simulators/simulator.hpp"
+#include "support/memory.hpp"
 
 namespace ketjit::runtime {
 namespace {
@@ -142,11 +143,22 @@ bool wants_noise(const Simulator::Applied& applied) {
 class DenseSimulator final : public Simulator, BatchSimulator {
  public:
   DenseSimulator(const Setup& setup, bool mixed)
-      : reg_{setup.wires, mixed, setup.single}, order_(setup.order) {}
+      : reg_{setup.wires, mixed, setup.single},
+        order_(setup.order),
+        sweeps_(!setup.shifts()),
+        pulls_(sweeps_ && setup.pull) {}
 
   double bytes(int order, bool pull) const override { return bytes_needed(reg_, order, pull); }
 
   std::shared_ptr<const Prepared> prepare(const Blueprint& blueprint) const override {
+    int spare = 0;
+    for (const Operation& operation : blueprint.operations) {
+      if (kind_of(operation) != GateKind::kEvolution) continue;
+      spare = std::max(spare, spare_states(operation, pulls_));
+    }
+    if (const int order = sweeps_ * order_; spare > 0) {
+      require_memory(bytes(order, pulls_) + spare * bytes(order, false), "This evolution");
+    }
     return std::make_shared<DensePlan>(reg_, blueprint);
   }
 
@@ -192,6 +204,7 @@ class DenseSimulator final : public Simulator, BatchSimulator {
 
   const Register reg_;
   const int order_;
+  const bool sweeps_, pulls_;
 };
 
 }  // namespace

@@ -37,6 +37,7 @@ endfunction()
 
 set(ENGINE_SOURCES
     backend evaluate marginal memory pauli_sum plan readouts simulation state threads tile_runner wide
+    evolution/chebyshev evolution/evolution evolution/extrapolation evolution/generator
     planner/encode planner/fuse planner/lower planner/planner planner/shapes planner/terms
     planner/tile)
 list(TRANSFORM ENGINE_SOURCES REPLACE "(.+)" "${ENGINE_DIR}/\\1.cpp")

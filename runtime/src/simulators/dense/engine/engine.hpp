@@ -47,7 +47,7 @@ class State {
   // Consumes this state, which must be what the plan's operations make of |0...0>. Adds component c
   // of the gradient of sum(cotangent * readout) to gradients[c][slot]. The order is 0 or 1. A null
   // cotangent is zero. Only slots with a non-zero `wanted` need be right, or all if it is null.
-  // Operations need not be unitary or invertible.
+  // Operations need not be unitary or invertible. Only here may a readout come before the end.
   void pull(const Plan& plan, const Parameters& parameters,
             std::span<const double* const> cotangents, std::array<double*, 2> gradients,
             const uint8_t* wanted) &&;
@@ -79,6 +79,8 @@ void evaluate(const Plan& plan, const Job& job);
 
 // The most bytes that such a simulation holds at once, to check before allocating.
 double bytes_needed(const Register& reg, int order, bool pull);
+// How many more states, each with its tangents, an evolution holds while it is applied or pulled.
+int spare_states(const Operation& evolution, bool pull);
 
 // If one of the environment's settings is not valid these give "none" and 1, and simulations throw.
 const char* instruction_set() noexcept;

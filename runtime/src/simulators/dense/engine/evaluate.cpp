@@ -14,6 +14,7 @@ namespace {
 constexpr int kMaxLaneBits = 10;                      // Index bits of a state that takes a lane.
 constexpr size_t kMaxThreadBytes = size_t{1} << 21;   // Of a state that takes a thread.
 constexpr size_t kMaxPartialBytes = size_t{1} << 24;  // Of the chunks' sums over the batch.
+constexpr size_t kEvolutionSteps = 200;  // As many steps cost about what a short evolution does.
 
 // What all of a job's chunks have in common.
 struct Shape {
@@ -180,6 +181,8 @@ void for_each_shared(const Plan& plan, const Job& job, bool pulls, Visit visit) 
 
 bool takes_lanes(const Plan& plan, int64_t batch) {
   if (!settings().fusion || batch < 2 || index_bits(plan.reg) > kMaxLaneBits) return false;
+  // Each element of a batch takes its own number of products to evolve.
+  if (plan.evolves) return false;
   const int width = Layout(plan.reg, true).width;
   const int64_t groups = (batch + width - 1) / width;
   return 3 * batch >= 2 * groups * width || index_bits(plan.reg) <= 4;
@@ -195,7 +198,8 @@ void evaluate(const Plan& plan, const Job& job) {
   const int64_t groups = (job.batch + layout.elements - 1) / layout.elements;
 
   const double work = double(groups) * double(bit(layout.pack_bits) + 16) *
-                      double(schedule.steps.size() + 4) * (shape.pulls ? 4 : 1);
+                      double(schedule.steps.size() + 4 + plan.evolves * kEvolutionSteps) *
+                      (shape.pulls ? 4 : 1);
   double most = std::min({work / (2 * settings().threaded_work), double(kMaxChunks), double(groups),
                           double(kMaxPartialBytes) / double(8 * shape.shared + 1)});
   if (layout.bytes() > kMaxThreadBytes) most = 1;

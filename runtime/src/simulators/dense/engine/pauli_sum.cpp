@@ -59,7 +59,7 @@ class PauliSum {
         const TermGroup& group = observable.groups[g];
         const auto terms = std::span(observable.terms).subspan(group.first_term, group.terms);
         if (std::ranges::none_of(terms, wanted)) return;
-        expect_terms(group, terms, c, &values[group.first_term * layout_.elements]);
+        expect_terms(group, c, values.data());
       });
       for (int e = 0; e < layout_.elements; ++e) {
         double* gradient = m_.slots.gradients[c + e];
@@ -107,8 +107,7 @@ class PauliSum {
     }
   }
 
-  void expect_terms(const TermGroup& group, std::span<const TermGroup::Term> terms, int component,
-                    double* values) const {
+  void expect_terms(const TermGroup& group, int component, double* values) const {
     const size_t size = bit(group.bits), width = layout_.width;
     std::vector<double> table(size * width);
     for (size_t b = 0; b < blocks_; ++b) {
@@ -121,18 +120,10 @@ class PauliSum {
       });
       backend_.flush(sums, size, table.data());
     }
-    for (size_t half = width; half < table.size(); half *= 2) {
-      for (size_t i = 0; i < table.size(); ++i) {
-        if (!(i & half)) table[i] += std::exchange(table[i + half], table[i] - table[i + half]);
-      }
-    }
-    for (size_t t = 0; t < terms.size(); ++t) {
-      for (size_t lane = 0; lane < width; ++lane) {
-        const double value = table[terms[t].frequency * width + lane];
-        const bool negative = terms[t].negative != parity(lane & terms[t].lane_sign);
-        values[t * layout_.elements + element(lane)] += negative ? -value : value;
-      }
-    }
+    add_term_overlaps(m_.observable, group, width, table.data(),
+                      [&](size_t t, size_t lane, double value) {
+                        values[t * layout_.elements + element(lane)] += value;
+                      });
   }
 
   const ReadoutTask& m_;

@@ -24,6 +24,7 @@ class Digest {
     }
     for (const Readout& readout : readouts) {
       add(uint64_t(readout.slot) << 32 ^ uint64_t(readout.size) << 4 ^ uint64_t(readout.kind));
+      add(uint64_t(readout.later));
       add(readout.wires, readout.rows, readout.columns);
       for (const PauliTerm& term : readout.terms) {
         add(uint64_t(term.slot));

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "program/stretch.hpp"
 #include "simulators/dense/engine/engine.hpp"
 #include "simulators/dense/engine/schedule.hpp"
 
@@ -15,7 +16,8 @@ class Plan {
        std::span<const Readout> readouts)
       : reg(reg),
         operations(operations.begin(), operations.end()),
-        readouts(readouts.begin(), readouts.end()) {}
+        readouts(readouts.begin(), readouts.end()),
+        evolves(std::ranges::count(operations, GateKind::kEvolution, runtime::kind_of) > 0) {}
 
   // For one state, or for a batch across the lanes. Each is made on first use.
   const Schedule& schedule(bool batched) const;
@@ -23,6 +25,7 @@ class Plan {
   const Register reg;
   const std::vector<Operation> operations;
   const std::vector<Readout> readouts;
+  const bool evolves;
 
  private:
   mutable std::mutex mutex_;

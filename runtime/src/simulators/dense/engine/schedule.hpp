@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -109,17 +110,24 @@ struct Step {
   Walk walks[2];
 };
 
-// A matrix from the slots that is too large for a step.
+struct Generator;
+
+// A matrix from the slots that is too large for a step, or an evolution.
 struct Wide {
-  enum class Kind { kMatrix, kDiagonal, kColumn };
+  enum class Kind { kMatrix, kDiagonal, kColumn, kEvolution };
 
   Kind kind;
   std::vector<Mask> bits;
   Mask controls = 0, control_values = 0;
   int64_t slot;
   bool transpose, conjugate;
+  std::shared_ptr<const Generator> generator{};
+  int64_t coefficients = 0;  // Those of an evolution.
 
-  int64_t reals() const { return int64_t{2} << (bits.size() * (kind == Kind::kMatrix ? 2 : 1)); }
+  int64_t reals() const {
+    if (kind == Kind::kEvolution) return coefficients;
+    return int64_t{2} << (bits.size() * (kind == Kind::kMatrix ? 2 : 1));
+  }
 };
 
 // Entries from the slots, which may or may not be unitary.
@@ -199,6 +207,7 @@ struct Schedule {
   size_t packs = 0;  // In the largest section.
 
   std::vector<Observable> observables;  // One for each readout.
+  std::vector<size_t> passes_before;    // The same.
 };
 
 }  // namespace ketjit

@@ -173,11 +173,12 @@ void Simulation::restore(size_t target, Tangents& state) {
   }
 }
 
-void Simulation::sweep(Tangents& state, Tangents& costate) {
+void Simulation::sweep(Tangents& state, Tangents& costate, const Pause& pause) {
   if (!std::exchange(running_, false)) start_run();
   const uint32_t* end = wanted_[1].end;
   for (size_t p = schedule_.passes.size(); p-- > first_wanted_pass_;) {
     const Pass& pass = schedule_.passes[p];
+    if (pause) pause(p + 1);
     const bool undo = !std::ranges::binary_search(stops_, p);
     if (!undo) restore(p, state);
     if (pass.wide) {
@@ -191,6 +192,15 @@ void Simulation::sweep(Tangents& state, Tangents& costate) {
         std::lower_bound<const uint32_t*>(wanted_[1].first, end, pass.first_step);
     if (first != end) schedule_.layout.backend->pull(binding(first, end, true));
     end = first;
+  }
+}
+
+void Simulation::retrace(size_t passes, Tangents& state, const Pause& pause) {
+  state.reset();
+  pause(0);
+  for (size_t p = 0; p < passes; ++p) {
+    forwards(schedule_.passes[p], kZeroState, state);
+    pause(p + 1);
   }
 }
 

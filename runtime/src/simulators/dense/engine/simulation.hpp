@@ -2,6 +2,7 @@
 // checkpoints.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "simulators/dense/engine/tile_runner.hpp"
@@ -23,7 +24,13 @@ class Simulation {
   void run(Tangents& state);
 
   // Adds the gradients, except those of steps without a varying slot. It consumes both states.
-  void sweep(Tangents& state, Tangents& costate);
+  // `pause` is called on the way with the number of passes that the states have behind them, for as
+  // long as any of those has a gradient. It may add to the costate.
+  using Pause = std::function<void(size_t passes)>;
+  void sweep(Tangents& state, Tangents& costate, const Pause& pause = nullptr);
+
+  // Runs the first passes again, and pauses before, between and after them.
+  void retrace(size_t passes, Tangents& state, const Pause& pause);
 
   // Adds the gradients that sweeps have left out.
   void finish();

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <stdexcept>
 
 #include "simulators/dense/engine/marginal.hpp"
@@ -9,6 +10,15 @@
 #include "simulators/dense/engine/threads.hpp"
 
 namespace ketjit {
+namespace {
+
+bool reads_any(const Readout& readout, const uint8_t* marks) {
+  const auto is_marked = [&](const PauliTerm& term) { return any_marked(marks, term.slot, 1); };
+  return any_marked(marks, readout.slot, readout.size) ||
+         std::ranges::any_of(readout.terms, is_marked);
+}
+
+}  // namespace
 
 struct State::Impl {
   Impl(const Layout& layout, int order) : order(order), tangents(layout, order) {}
@@ -89,17 +99,29 @@ void State::pull(const Plan& plan, const Parameters& parameters,
   slots.wanted = wanted;
   Tangents costate(schedule.layout, self->order);
   costate.clear();
+  std::multimap<size_t, size_t> waiting;  // The readouts, by the passes before them.
   for (size_t r = 0; r < plan.readouts.size(); ++r) {
-    if (!cotangents[r]) continue;
-    measure({plan.readouts[r],
-             schedule.observables[r],
-             slots,
-             self->tangents,
-             &costate,
-             {},
-             {cotangents[r]}});
+    if (cotangents[r]) waiting.emplace(schedule.passes_before[r], r);
   }
-  Simulation(schedule, slots, true).sweep(self->tangents, costate);
+  const Simulation::Pause pause = [&](size_t passes) {
+    for (auto [at, end] = waiting.equal_range(passes); at != end; at = waiting.erase(at)) {
+      const size_t r = at->second;
+      measure({plan.readouts[r],
+               schedule.observables[r],
+               slots,
+               self->tangents,
+               &costate,
+               {},
+               {cotangents[r]}});
+    }
+  };
+  pause(schedule.passes.size());
+  Simulation simulation(schedule, slots, true);
+  simulation.sweep(self->tangents, costate, pause);
+  // The sweep ends at the first gate with a gradient. An earlier readout may have one of its own.
+  std::erase_if(waiting,
+                [&](auto entry) { return !reads_any(plan.readouts[entry.second], wanted); });
+  if (!waiting.empty()) simulation.retrace(waiting.rbegin()->first, self->tangents, pause);
 }
 
 std::array<double, 2> State::weights(int wire) const {

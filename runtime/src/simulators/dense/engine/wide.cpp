@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "simulators/dense/engine/backend.hpp"
+#include "simulators/dense/engine/evolution/evolution.hpp"
 #include "simulators/dense/engine/threads.hpp"
 
 namespace ketjit {
@@ -134,12 +135,14 @@ void apply(const WideMap& map, const Slots& slots, bool adjoint, Tangents& state
 }  // namespace
 
 void apply_wide(const Wide& wide, const Slots& slots, Tangents& state) {
+  if (wide.generator) return apply_evolution(wide, slots, state);
   const WideMap map(wide, state.layout());
   for (int e = 0; e < state.layout().elements; ++e) apply(map, slots, false, state, e);
 }
 
 void reverse_wide(const Wide& wide, const Slots& slots, bool undo, Tangents& state,
                   Tangents& costate) {
+  if (wide.generator) return reverse_evolution(wide, slots, state, costate);
   const WideMap map(wide, state.layout());
   const bool wanted = any_marked(slots.wanted, wide.slot, wide.reals());
   for (int e = 0; e < state.layout().elements; ++e) {

@@ -41,7 +41,7 @@ class Encoder {
     if (batch.clusters.front().wide()) {
       const Effect& effect = *batch.clusters.front().effects.front();
       pass_->wide = *effect.wide;
-      note_fragility(effect);
+      if (!effect.wide->generator) note_fragility(effect);
       untouched_ &= ~packs(effect.geometry.support());
     } else {
       add_tiled(batch);

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "program/gates.hpp"
+#include "simulators/dense/engine/evolution/generator.hpp"
 #include "simulators/dense/engine/planner/planner.hpp"
 
 namespace ketjit {
@@ -11,11 +12,12 @@ namespace {
 // One side of one operation, with the operations that are merged into it.
 class Lowering {
  public:
-  Lowering(const Register& reg, std::span<const Operation> merged, Side side,
-           std::vector<Effect>& effects, std::vector<Summand>& summands)
+  Lowering(const Register& reg, std::span<const Operation> merged, const Operation* before,
+           Side side, std::vector<Effect>& effects, std::vector<Summand>& summands)
       : reg_(reg),
         merged_(merged),
         op_(merged.front()),
+        before_(before),
         side_(side),
         bits_(wire_bits(reg, op_.wires, side)),
         effects_(effects),
@@ -44,6 +46,8 @@ class Lowering {
         return;
       case GateKind::kChannel:
         return add_channel();
+      case GateKind::kEvolution:
+        return add_evolution();
       case GateKind::kBasis:
         throw std::invalid_argument("A basis state must reach the simulator as PauliX gates.");
     }
@@ -130,7 +134,7 @@ class Lowering {
     effect.geometry.rows = bits_;
     if (kind != Wide::Kind::kDiagonal) effect.geometry.flips = bits_;
     const size_t limit = kind == Wide::Kind::kMatrix ? kMaxMatrixBits : kMaxTableBits;
-    if (kind == Wide::Kind::kColumn || bits_.size() > limit) {
+    if (kind == Wide::Kind::kColumn || kind == Wide::Kind::kEvolution || bits_.size() > limit) {
       effect.wide.reset(new Wide{kind, bits_, 0, 0, op_.slot, effect.transpose, effect.conjugate});
       for (const Condition& condition : effect.geometry.conditions) {
         effect.wide->controls |= condition.mask;
@@ -138,6 +142,17 @@ class Lowering {
       }
     }
     return effect;
+  }
+
+  void add_evolution() {
+    Wide& wide = *add_entries(Wide::Kind::kEvolution).wide;
+    // The pieces of a pulse follow each other, and share their words.
+    const size_t sides = 1 + reg_.mixed;
+    const bool repeats = before_ && before_->gate == op_.gate && before_->wires == op_.wires &&
+                         before_->digits == op_.digits;
+    wide.generator = repeats ? effects_.end()[-1 - sides].wide->generator
+                             : std::make_shared<Generator>(reg_, op_, side_);
+    wide.coefficients = wide.generator->words * wide.generator->polynomials;
   }
 
   void add_channel() {
@@ -152,6 +167,7 @@ class Lowering {
   const Register& reg_;
   std::span<const Operation> merged_;
   const Operation& op_;
+  const Operation* before_;
   Side side_;
   std::vector<Mask> bits_;
   std::vector<Effect>& effects_;
@@ -185,8 +201,9 @@ std::vector<Effect> lower(const Register& reg, std::span<const Operation> operat
   for (size_t first = 0, end; first < operations.size(); first = end) {
     for (end = first + 1; end < operations.size() && operations[end].merged;) ++end;
     const auto merged = operations.subspan(first, end - first);
-    Lowering(reg, merged, Side::kRow, effects, summands).run();
-    if (reg.mixed) Lowering(reg, merged, Side::kColumn, effects, summands).run();
+    const Operation* const before = first ? &operations[first - 1] : nullptr;
+    Lowering(reg, merged, before, Side::kRow, effects, summands).run();
+    if (reg.mixed) Lowering(reg, merged, before, Side::kColumn, effects, summands).run();
   }
   return effects;
 }

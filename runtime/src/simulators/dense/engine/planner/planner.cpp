@@ -1,6 +1,9 @@
 #include "simulators/dense/engine/planner/planner.hpp"
 
 #include <algorithm>
+#include <deque>
+#include <iterator>
+#include <map>
 
 #include "simulators/dense/engine/backend.hpp"
 #include "simulators/dense/engine/threads.hpp"
@@ -47,14 +50,25 @@ Schedule make_schedule(const Layout& layout, std::span<const Operation> operatio
   const bool tiled = schedule.tile_bits < layout.pack_bits;
   schedule.run_bits = std::min(schedule.run_bits, schedule.tile_bits - tiled * kMaxMatrixBits);
 
-  std::vector<Effect> effects = lower(layout.reg, operations, schedule.summands);
-  poll();
-  if (settings().fusion) cancel_conjugations(effects);
-  poll();
-  std::vector<Cluster> clusters = fuse(layout, effects);
-  poll();
-  encode(schedule, tile(schedule, std::move(clusters)));
+  // No pass reaches across a readout. Each batch becomes one pass, and points at its effects.
+  std::deque<std::vector<Effect>> legs;
+  std::vector<Batch> batches;
+  std::map<int64_t, size_t> passes_before;
+  for (const int64_t later : pauses_of(readouts)) {
+    std::vector<Effect>& effects = legs.emplace_back(
+        lower(layout.reg, operations.first(operations.size() - later), schedule.summands));
+    operations = operations.last(later);
+    poll();
+    if (settings().fusion) cancel_conjugations(effects);
+    poll();
+    std::vector<Cluster> clusters = fuse(layout, effects);
+    poll();
+    std::ranges::move(tile(schedule, std::move(clusters)), std::back_inserter(batches));
+    passes_before[later] = batches.size();
+  }
+  encode(schedule, batches);
   for (const Readout& readout : readouts) {
+    schedule.passes_before.push_back(passes_before[readout.later]);
     schedule.observables.push_back(layout.reg.mixed ? Observable{}
                                                     : group_terms(layout, readout.terms));
   }

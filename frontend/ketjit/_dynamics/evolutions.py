@@ -1,0 +1,91 @@
+"""`qml.evolve` and `qml.exp`: as rotations, as a small matrix, or as an evolution of the state."""
+
+from __future__ import annotations
+
+import jax.numpy as jnp
+import numpy as np
+import pennylane as qml
+from jax.extend import core
+
+from ketjit._base.jaxpr_tools import is_traced
+from ketjit._capture.builder import Builder, as_array
+from ketjit._dynamics.hamiltonians import Hamiltonian, Numbers, real_if_close, required_real
+from ketjit._operators import exponentials, matrices
+from ketjit._operators.operators import Modifiers, add_all, add_matrix, add_other
+from ketjit_mlir.simulators import Feature
+
+# A matrix is one step of the engine on so many wires, and quick to compute on the fewer of them.
+_MOST_WIRES_OF_A_STEP, _FEW_WIRES = 5, 3
+_LARGE_STATE = 16  # On so many wires, a small matrix pays however it has to be computed.
+_PRODUCTS = "mul", "div", "neg", "convert_element_type"
+
+
+@add_other.register(qml.ops.Exp)
+def _exponential(op: qml.ops.Exp, builder: Builder, mods: Modifiers) -> None:
+    if (rotations := exponentials.pauli_rotations(op, builder)) is not None:
+        return add_all(rotations, builder, mods)
+    if not can_evolve(op, builder) or _is_best_as_a_matrix(op, builder):
+        return add_matrix(op, builder, mods)
+    hamiltonian = Hamiltonian.of([op.base], builder)
+    if hamiltonian is None:
+        return add_matrix(op, builder, mods)
+    coefficients = hamiltonian.coefficients(builder.row(_time(op), 0)[None])
+    fits = len(op.wires) <= matrices.MOST_WIRES
+    # Only a matrix can apply an exponential that is not unitary.
+    if jnp.iscomplexobj(coefficients) and (fits or not is_traced(coefficients)):
+        if not fits:
+            raise builder.error(f"{op.name} is not unitary, and has too many wires for a matrix.")
+        return add_matrix(op, builder, mods)
+    if fits and not is_traced(coefficients) and _is_long(coefficients, len(op.wires)):
+        return add_matrix(op, builder, mods)
+    hamiltonian.add_evolution(required_real(coefficients, op.name, builder.site), builder, mods)
+
+
+def can_evolve(op: qml.operation.Operator, builder: Builder) -> bool:
+    """Whether the simulator will. If not, the operator has to be small enough for a matrix."""
+    obstacle = builder.target.obstacle_to(Feature.EVOLUTION)
+    if obstacle and len(op.wires) > matrices.MOST_WIRES:
+        raise builder.error(
+            f"{op.name} has too many wires for a matrix, and {obstacle} cannot apply it to the "
+            "state. Use qml.TrotterProduct, or a state vector."
+        )
+    return not obstacle
+
+
+def is_small_part(op: qml.operation.Operator, builder: Builder) -> bool:
+    """Whether it has few wires, and the state many."""
+    target = builder.target
+    return len(op.wires) <= _MOST_WIRES_OF_A_STEP and len(target.indices) >= _LARGE_STATE
+
+
+def _is_best_as_a_matrix(op: qml.ops.Exp, builder: Builder) -> bool:
+    if builder.target.shots and not matrices.is_constant(op):
+        return False  # A matrix has no shift rule.
+    most = _MOST_WIRES_OF_A_STEP if matrices.is_constant(op.base) else _FEW_WIRES
+    return len(op.wires) <= most or is_small_part(op, builder)
+
+
+def _is_long(coefficients: Numbers, wires: int) -> bool:
+    """Whether the products would take more work than the eigenvectors of the Hamiltonian."""
+    return bool(abs(coefficients).sum() * len(coefficients) > 20 * 4**wires)
+
+
+def _time(op: qml.ops.Exp) -> Numbers:
+    if isinstance(op, qml.ops.Evolution):
+        return real_if_close(op.param)
+    factor = as_array(op.coeff)
+    return -factor.imag if _quarter_turns(factor) % 2 == 1 else 1j * factor
+
+
+def _quarter_turns(value: Numbers) -> float:
+    """Even if it is certain to be real, odd if imaginary, as `-1j * t` is, and otherwise NaN."""
+    if not jnp.iscomplexobj(value):
+        return 0
+    if is_traced(value) and isinstance(literal := getattr(value, "val", None), core.Literal):
+        value = np.asarray(literal.val)
+    if not is_traced(value):
+        return 1 if not value.real.any() else 0 if not value.imag.any() else np.nan
+    eqn = getattr(value, "parent", None)
+    if eqn is None or eqn.primitive.name not in _PRODUCTS:
+        return np.nan
+    return sum(map(_quarter_turns, eqn.in_tracers))
