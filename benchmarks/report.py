@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from cases import CASES, CONTENDERS, PEERS, RACES, SPECIAL
@@ -12,6 +12,7 @@ from goals import SPEEDUPS, STYLES, figures, race_title, speedup
 from results import Record, Results
 
 MARKER = "<!-- benchmarks/run.py writes everything below this line. -->"
+_DETAILS = "contenders.md"
 
 
 def number(value: float) -> str:
@@ -39,24 +40,38 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
-def _speedups(results: Results) -> tuple[str, list[str]]:
-    rows, misses = [], []
-    for case, key, goal in SPEEDUPS:
-        if case not in results.cases:
-            continue
+def _races(results: Results) -> list[tuple[str, str, float]]:
+    return [race for race in SPEEDUPS if race[0] in results.cases]
+
+
+def _gains(results: Results, case: str, key: str) -> dict[str, float]:
+    """The speed-up over the best peer, for each way in which the program was written."""
+    gains = {style: speedup(results, case, key, style) for style in STYLES}
+    return {style: gain for style, gain in gains.items() if not math.isnan(gain)}
+
+
+def _speedups(results: Results) -> str:
+    rows = []
+    for case, key, _ in _races(results):
         finished = [(r[key], who) for who, _, r in results.records(case, *PEERS) if key in r]
         time, peer = min(finished, default=(math.nan, "none"))
-        row = [race_title(case, key), f"{seconds(time)}, `{peer}`"]
+        row, gains = (
+            [race_title(case, key), f"{seconds(time)}, `{peer}`"],
+            _gains(results, case, key),
+        )
         for style in STYLES:
-            gain = speedup(results, case, key, style)
             own = seconds(results.least(case, key, label=style))
-            row.append(own if math.isnan(gain) else f"{own} (**{number(gain)}x**)")
-            if gain < goal:
-                verdict = "slower than the peer" if gain < 1 else f"the goal is {goal}x"
-                misses.append(f"{row[0]}, {style}: {number(gain)}x; {verdict}.")
-        rows.append([*row, f"{goal}x"])
-    header = ["workload", "best peer", "ketjit, loops", "ketjit, unrolled", "goal"]
-    return _table(header, rows), misses
+            row.append(f"{own} (**{number(gains[style])}x**)" if style in gains else own)
+        rows.append(row)
+    return _table(["workload", "best peer", "ketjit, loops", "ketjit, unrolled"], rows)
+
+
+def _slower_than(results: Results, least: Callable[[float], float]) -> Iterator[tuple[str, float]]:
+    """The rows below a bound that follows from their goal, each with that goal."""
+    for case, key, goal in _races(results):
+        for style, gain in _gains(results, case, key).items():
+            if gain < least(goal):
+                yield f"{race_title(case, key)}, {style}: {number(gain)}x", goal
 
 
 def _bound(figure: Figure) -> str:
@@ -74,24 +89,35 @@ def _unfinished(results: Results) -> list[str]:
     ]
 
 
-def summary(results: Results) -> str:
-    """The speed-ups, the other figures, and every goal that is missed."""
-    table, misses = _speedups(results)
-    measured = [figure for figure in figures(results) if not math.isnan(figure.value)]
-    misses += [
-        f"{f.title}: {number(f.value)}; the goal is {_bound(f)}." for f in measured if not f.met
-    ]
-    misses += _unfinished(results) + results.disagreements()
+def _measured(results: Results) -> list[Figure]:
+    return [figure for figure in figures(results) if not math.isnan(figure.value)]
+
+
+def _list(lines: Iterable[str], otherwise: str) -> str:
+    return "\n".join(f"- {line}" for line in lines) or otherwise
+
+
+def _results(results: Results) -> str:
+    losses = [f"{row}; slower than the peer." for row, _ in _slower_than(results, lambda _: 1)]
+    losses += _unfinished(results) + results.disagreements()
     others = _table(
-        ["figure", "measured", "goal"], ([f.title, number(f.value), _bound(f)] for f in measured)
-    )
-    shortfalls = (
-        "\n".join(f"- {miss}" for miss in misses) or "Every measured figure meets its goal."
+        ["figure", "measured"], ([f.title, number(f.value)] for f in _measured(results))
     )
     return (
-        f"## Against the peers\n\n{table}\n\n## Other figures\n\n{others}\n\n"
-        f"## Where ketjit falls short\n\n{shortfalls}\n"
+        f"## Against the peers\n\n{_speedups(results)}\n\n## Where ketjit loses\n\n"
+        f"{_list(losses, 'In none of these rows.')}\n\n## Other figures\n\n{others}\n"
     )
+
+
+def summary(results: Results) -> str:
+    """For the console: the results, and every goal that is missed."""
+    misses = [f"{row}; the goal is {goal}x." for row, goal in _slower_than(results, float)]
+    misses += [
+        f"{f.title}: {number(f.value)}; the goal is {_bound(f)}."
+        for f in _measured(results)
+        if not f.met
+    ]
+    return f"{_results(results)}\n## Missed goals\n\n{_list(misses, 'None.')}\n"
 
 
 def _details(results: Results) -> str:
@@ -108,31 +134,28 @@ def _details(results: Results) -> str:
 def draw(results: Results, path: Path) -> None:
     from matplotlib.figure import Figure as Canvas
 
-    races = [race for race in SPEEDUPS if race[0] in results.cases]
-    canvas = Canvas(figsize=(9, 1.4 + 0.42 * len(races)), layout="constrained")
+    bars = {
+        race_title(case, key): min(gains.values())
+        for case, key, _ in _races(results)
+        if key == "run" and (gains := _gains(results, case, key))
+    }
+    canvas = Canvas(figsize=(9, 0.9 + 0.24 * len(bars)), layout="constrained")
     axes = canvas.subplots()
-    for style, shift, color in zip(STYLES, (-0.19, 0.19), ("#1f5fa8", "#8fbbe8")):
-        gains = [speedup(results, case, key, style) for case, key, _ in races]
-        places = [i + shift for i in range(len(races))]
-        # On a log scale a bar starts at 1, so that a loss points left.
-        bars = axes.barh(places, [g - 1 for g in gains], 0.36, left=1, color=color, label=style)
-        labels = ["" if math.isnan(gain) else number(gain) for gain in gains]
-        axes.bar_label(bars, labels, padding=3, fontsize=8)
-    goals = [goal for *_, goal in races]
-    axes.scatter(goals, range(len(races)), 420, "#d1495b", marker="|", label="goal", zorder=3)
+    # On a log scale a bar starts at 1, so that a loss points left.
+    drawn = axes.barh(list(bars), [gain - 1 for gain in bars.values()], left=1, color="#1f5fa8")
+    axes.bar_label(drawn, list(map(number, bars.values())), padding=3, fontsize=8)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_yticks(range(len(races)), [race_title(case, key) for case, key, _ in races])
+    axes.tick_params(axis="y", labelsize=8)
     axes.set(xscale="log", xlabel="times as fast as the best peer")
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(x=0.08)
+    axes.margins(x=0.08, y=0.01)
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
-    canvas.legend(loc="outside upper right", ncols=3, frameon=False, markerscale=0.6)
     canvas.savefig(path, dpi=110)
 
 
 def write_page(results: Results, page: Path) -> None:
-    """Replaces what follows the marker in the page, and draws the chart beside it."""
+    """Replaces what follows the page's marker, and writes the chart and the details beside it."""
     chart = page.with_suffix(".png")
     draw(results, chart)
     introduction = page.read_text().partition(MARKER)[0] if page.exists() else ""
@@ -141,6 +164,7 @@ def write_page(results: Results, page: Path) -> None:
     )
     page.write_text(
         f"{introduction}{MARKER}\n\n![Speed-ups over the best peer]({chart.name})\n\n"
-        f"{summary(results)}\n## The machine\n\n{machine}\n\n"
-        f"## Every contender\n\n{_details(results)}\n"
+        f"{_results(results)}\n## The machine\n\n{machine}\n\n"
+        f"[Every contender]({_DETAILS}) has the times and the memory of each configuration.\n"
     )
+    page.with_name(_DETAILS).write_text(f"# Every contender\n\n{MARKER}\n\n{_details(results)}\n")

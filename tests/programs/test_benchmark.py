@@ -35,9 +35,10 @@ def test_partial_runs_merge_and_a_lost_row_is_reported(bench, tmp_path):
     text = page.read_text()
     assert text.startswith("Kept.")
     assert "Stale." not in text
-    assert "| 3 s, `catalyst` | 500 ms (**6x**) | 6 s (**0.5x**) | 5x |" in text
+    assert "| 3 s, `catalyst` | 500 ms (**6x**) | 6 s (**0.5x**) |" in text and "goal" not in text
     assert "unrolled: 0.5x; slower than the peer" in text
-    assert "unfinished after 20 s" in text
+    assert "unfinished after 20 s" in page.with_name("contenders.md").read_text()
+    assert "unrolled: 0.5x; the goal is 5x" in bench.report.summary(bench.open())
 
     elsewhere = bench.open()
     elsewhere.move_to({"processor": "another"})
