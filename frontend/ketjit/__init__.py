@@ -4,6 +4,8 @@ from importlib import metadata as _metadata
 
 from ketjit import _dynamics, debug, multiobjective, passes, runtime  # noqa: F401
 from ketjit._api.about import about
+from ketjit._api.mitigation import mitigate_with_zne
+from ketjit._api.pipelines import pipeline
 from ketjit._api.qjit import QJIT, qjit
 from ketjit._api.vmap import vmap
 from ketjit._autograph import autograph_source, disable_autograph, run_autograph
@@ -15,6 +17,7 @@ from ketjit._compat import patches as _patches
 from ketjit._control_flow.branches import cond, switch
 from ketjit._control_flow.loops import for_loop, while_loop
 from ketjit._control_flow.measure import measure
+from ketjit._control_flow.measure import pauli_measure as _pauli_measure
 from ketjit._control_flow.modifiers import adjoint, ctrl
 from ketjit._derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
 from ketjit._devices import NativeDevice
@@ -25,7 +28,7 @@ from ketjit_runtime import register_calls as _register_calls
 __version__ = _metadata.version("ketjit")
 
 _patches.prepare_process()
-_patches.install(_tracing_state.is_tracing, _call_qnode, _check_hash)
+_patches.install(_tracing_state.is_tracing, _call_qnode, _check_hash, _pauli_measure)
 _register_calls()  # For programs that JAX has exported or serialised in another process.
 
 __all__ = [
@@ -49,8 +52,10 @@ __all__ = [
     "jvp",
     "load",
     "measure",
+    "mitigate_with_zne",
     "multiobjective",
     "passes",
+    "pipeline",
     "pure_callback",
     "qjit",
     "run_autograph",

@@ -29,6 +29,7 @@ from ketjit._base.tracing_state import Options, current_options, tracing
 from ketjit._base.wrappers import Function, require_callable, wraps
 from ketjit._capture.queue import Queue, current_target
 from ketjit._compat import jax_internals
+from ketjit._measurements import tallies
 from ketjit._primitives import random_keys
 from ketjit._qnode.arguments import is_measurement
 from ketjit._qnode.seeds import numbering_calls
@@ -98,7 +99,8 @@ class QJIT:
             run = run_autograph(fn, *options.autograph_include) if options.autograph else fn
             with tracing(_inherit(options)):
                 return run(*args, **kwargs)
-        return self._jitted(*args, **kwargs)
+        result = self._jitted(*args, **kwargs)
+        return tallies.for_the_caller(result) if self._options.counts == "dict" else result
 
     def __getattr__(self, name: str) -> Any:
         # `qml.qnn.TorchLayer` reads these two of its QNode, and so takes any compiled function.
@@ -275,6 +277,7 @@ def qjit(
     builtin_devices: bool = True,
     passes: Sequence[Any] | None = None,
     simulator: str | None = None,
+    counts: str = "arrays",
     abstracted_axes: Any = None,
     disable_assertions: bool = False,
     **catalyst_options: Any,
@@ -296,6 +299,7 @@ def qjit(
         passes: the optimisations to run, by name or as objects; by default, all the built-in ones.
         simulator: "statevector" or "density", for every QNode on a built-in device. By default the
             compiler chooses the cheapest exact one for each circuit.
+        counts: with "dict", a call outside any trace gives `qml.counts` as dictionaries.
         abstracted_axes: Catalyst's names for axes whose sizes vary. Each size compiles anew.
         disable_assertions: leaves out every `debug_assert`.
     """
@@ -307,6 +311,8 @@ def qjit(
         raise ValueError(f"qjit: precision must be 'single' or 'double', not {precision!r}.")
     if simulator not in (None, *BUILT_IN):
         raise ValueError(f"qjit: simulator must be one of {list(BUILT_IN)}, not {simulator!r}.")
+    if counts not in ("arrays", "dict"):
+        raise ValueError(f"qjit: counts must be 'arrays' or 'dict', not {counts!r}.")
     if seed is not None and not 0 <= operator.index(seed) < 2**63:
         raise ValueError(f"qjit: the seed must be from 0 to 2**63 - 1, not {seed}.")
     if fn is None:
@@ -317,6 +323,7 @@ def qjit(
         seed=None if seed is None else operator.index(seed),
         precision=precision,
         builtin_devices=builtin_devices,
+        counts=counts,
         disable_assertions=disable_assertions,
         shapes_vary=abstracted_axes is not None,
         autograph=autograph,

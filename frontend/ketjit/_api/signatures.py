@@ -161,9 +161,9 @@ def _is_batched(fn: Function) -> bool:
 
 def from_annotations(fn: Function) -> list[Any] | None:
     """The types of the arguments, if the function has some and annotations give them all."""
-    if _is_batched(inspect.unwrap(fn, stop=_is_batched)):
-        return None  # They describe one element of the batch.
     with contextlib.suppress(Exception):  # An annotation that is a string may raise anything.
+        if _is_batched(inspect.unwrap(fn, stop=_is_batched)):
+            return None  # They describe one element of the batch.
         parameters = inspect.signature(fn, eval_str=True).parameters.values()
         if parameters and all(p.kind in _POSITIONAL and p.default is p.empty for p in parameters):
             return [jax.tree.map(_type_of, p.annotation) for p in parameters]

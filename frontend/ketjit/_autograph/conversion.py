@@ -39,7 +39,12 @@ def converted(fn: Any) -> Any:
     if not session.is_library(type(fn).__module__):
         return converted(fn.__call__)
     # ketjit's own objects decide for themselves: a callback stays Python, a `QJIT` has an option.
-    return fn if type(fn).__module__.startswith("ketjit.") else _holder(fn, wrapped(fn))
+    is_own = type(fn).__module__.startswith("ketjit.")
+    return (
+        fn
+        if is_own and not hasattr(type(fn), "converts_its_function")
+        else _holder(fn, wrapped(fn))
+    )
 
 
 def is_library_function(fn: FunctionType) -> bool:

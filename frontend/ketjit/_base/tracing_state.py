@@ -6,11 +6,18 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 
 from ketjit._compat.pennylane_internals import own_queues
+
+
+class Fold(NamedTuple):
+    """Asks for an odd number of times the gates: gate by gate, or else as a whole."""
+
+    factor: int
+    is_local: bool
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,8 @@ class Options:
     seed: int | None = None
     precision: str | None = None
     builtin_devices: bool = True
+    counts: str = "arrays"
+    folds: tuple[Fold, ...] = ()  # One for each `mitigate_with_zne` around the QNode.
     disable_assertions: bool = False
     shapes_vary: bool = False  # As `abstracted_axes` announces.
     autograph: bool = False

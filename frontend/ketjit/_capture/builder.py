@@ -14,11 +14,12 @@ import pennylane as qml
 from ketjit._base.errors import CompileError, located
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._callbacks.effects import check_at
+from ketjit._capture.allocation import Ledger
 from ketjit._capture.target import CaptureTarget
 from ketjit._staging.iterations import relocation
 from ketjit._staging.nodes import Form, Node, Outcome, Stretch, Table
 from ketjit_mlir.dialects.attributes import Integer, Ref, substitute
-from ketjit_mlir.dialects.quantum import Instruction, Measure
+from ketjit_mlir.dialects.quantum import Barrier, Gate, Instruction, Measure
 from ketjit_mlir.programs.tree import Block, If, Item, Repeat
 
 _MOST_COPIED_GATES, _MOST_STEPS_OF_A_CONE, _MOST_COPIED_STEPS = 64, 32, 1 << 16
@@ -66,6 +67,8 @@ class Builder:
         self.target = target
         self.site = ""
         self.facts = Facts()
+        self.is_body = not fresh
+        self.ledger = Ledger({} if fresh else target.allocator.lent())
         self.outcomes: dict[Any, Any] = {}  # The bit of each of PennyLane's own measurements.
         self.channels: dict[Hashable, Any] = {}  # One strength mostly serves many channels.
         self._touched: set[int] | None = set() if fresh else None
@@ -115,6 +118,9 @@ class Builder:
         self._input(value, Form.REAL)
 
     def add(self, item: Instruction) -> None:
+        # No pass may undo a fold. The operators of a device take their numbers from later gates.
+        if self.target.options.folds and isinstance(item, Gate) and item.wires:
+            self._items.append(Barrier(site=self.site))
         self._items.append(item)
 
     def add_loop(self, add: Callable[[], None], count: int) -> bool:
@@ -192,6 +198,7 @@ class Builder:
         """Whether these wires are certain to be in |0>."""
         if self._touched is None or not self._touched:
             return self._touched is not None
+        labels = [self.target.allocator.labels.get(w, w) for w in labels]
         return not any(is_traced(w) or self.target.indices.get(w) in self._touched for w in labels)
 
     def row(self, value: Any, ndim: int) -> Any:

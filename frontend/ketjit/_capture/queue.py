@@ -23,6 +23,7 @@ from ketjit._compat.pennylane_internals import own_queues
 
 # The modules of `qml.RX(...)`, `adjoint` and `ctrl`. Others make operators for their own use.
 _MAKERS_OF_OPERATORS = "capture_meta", "op_math.adjoint", "op_math.controlled", "modifiers"
+_ALLOCATIONS = qml.allocation.Allocate, qml.allocation.Deallocate
 _suspended = contextvars.ContextVar("suspended", default=False)
 _inside_a_queue = contextvars.ContextVar("inside_a_queue", default=False)
 
@@ -77,6 +78,8 @@ class Queue(AnnotatedQueue):
     def append(self, obj: Any, **info: Any) -> None:
         if self.refuses_gates and _is_bare_statement():
             raise outside_a_qnode(obj)
+        if self.target and isinstance(obj, _ALLOCATIONS):
+            self.target.allocator.note_queued(obj)
         super().append(obj, site=user_site(), foreign=get_opaque_trace_state() != self._trace)
 
     def remove(self, obj: Any) -> None:
@@ -86,6 +89,8 @@ class Queue(AnnotatedQueue):
             self._parent.remove(obj)
 
     def operators(self) -> list[Entry]:
+        if self.target:
+            self.target.allocator.lent()
         entries = []
         for op, info in self.items():
             if isinstance(op, qml.measurements.MeasurementProcess):

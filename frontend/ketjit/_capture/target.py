@@ -9,11 +9,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from pennylane.wires import DynamicWire
 
 from ketjit._base.errors import CompileError, located
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._base.tracing_state import Options
+from ketjit._capture.allocation import Allocator
 from ketjit._capture.edges import Edges
+from ketjit._compat import pennylane_internals
 from ketjit_mlir.contract import Role
 from ketjit_mlir.simulators import BUILT_IN, DENSITY, DEVICE, STATE_VECTOR, Feature, Simulator
 
@@ -59,6 +62,8 @@ class CaptureTarget:
     computes_wires: bool = False
     open_modifiers: int = 0  # The calls of `adjoint` and `ctrl` whose functions are being traced.
     indices: dict[Hashable, int] = field(init=False)
+    allocator: Allocator = field(default_factory=Allocator)
+    unreturned: list[Any] = field(default_factory=list)  # Results that only make a run happen.
     edges: Edges = field(default_factory=Edges)
     guards: list[Any] = field(default_factory=list)  # For each run to keep.
     takes_whole_operators: bool = False
@@ -125,7 +130,17 @@ class CaptureTarget:
             return ""
         return f"the simulator '{self.simulator.name}'" if self.built_in else self.simulator.noun
 
+    def wire_order(self, tape: Any) -> list[Hashable]:
+        """The wires of a measurement that names none."""
+        if self.device.wires is not None:
+            return list(self.device.wires)
+        return pennylane_internals.wire_order(self.allocator.outline(tape))
+
     def index(self, label: Hashable, user: str, site: str) -> int:
+        if isinstance(label, DynamicWire):
+            label = self.allocator.label_of(label, user, site)
+        if self.allocator.is_hidden and label in self.allocator.wires:
+            return self.indices.setdefault(label, len(self.indices))
         if label not in self.indices and _is_made_from_a_tracer(label):
             message = f"a wire label of {user} is made from a traced value. Use an integer."
             raise NeedsUnrolling(located(message, site))

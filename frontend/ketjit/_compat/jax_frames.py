@@ -7,6 +7,7 @@ in programs for which the answer is known.
 from __future__ import annotations
 
 import functools
+import inspect
 import itertools
 from collections.abc import Callable
 from traceback import walk_stack
@@ -41,7 +42,11 @@ def is_axis_of_jacfwd(axis: batching.AxisData) -> bool:
 
 
 def is_made_by_vmap(fn: object) -> bool:
-    return getattr(getattr(fn, "__code__", None), "co_name", None) == _VMAP
+    """What `jax.vmap` returns is a wrapper that filters tracebacks."""
+    if not inspect.isfunction(fn) or not fn.__globals__.get("__name__", "").startswith("jax."):
+        return False
+    held = fn, *(cell.cell_contents for cell in fn.__closure__ or ())
+    return any(inspect.isfunction(x) and x.__code__.co_name == _VMAP for x in held)
 
 
 def keep_inside_loops(primitive: core.Primitive) -> None:

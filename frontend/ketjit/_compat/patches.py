@@ -11,7 +11,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Iterator
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
 
 import jax
@@ -25,13 +25,19 @@ QNodeCall = Callable[[qml.QNode, tuple[Any, ...], dict[str, Any]], Any]
 
 
 def install(
-    is_tracing: Condition, call_qnode: QNodeCall, check_hash: Callable[[FrameType], None]
+    is_tracing: Condition,
+    call_qnode: QNodeCall,
+    check_hash: Callable[[FrameType], None],
+    pauli_measure: Callable[..., Any],
 ) -> None:
     _restore_names_of_core(is_tracing)
     _check_hashes_of_tracers(is_tracing, check_hash)
     _intercept_qnode_calls(is_tracing, call_qnode)
     _quicken_powers(is_tracing)
     _allow_own_queues()
+    _reroute(qml.pauli_measure, pauli_measure)
+    _mark_drawn_seeds(is_tracing)
+    _flip_traced_numbers(is_tracing)
 
 
 def prepare_process() -> None:
@@ -40,6 +46,7 @@ def prepare_process() -> None:
         jax.config.update("jax_enable_x64", True)
     source_info_util.register_exclusion(os.path.dirname(os.path.dirname(__file__)) + os.sep)
     _note_origins_of_generators()
+    _reroute(qml.specs, _specs)
 
 
 def _restore_names_of_core(is_tracing: Condition) -> None:
@@ -95,6 +102,65 @@ def _quicken_powers(is_tracing: Condition) -> None:
                 self._pauli_rep = self._pauli_rep @ base.pauli_rep
 
     qml.ops.Pow.__init__ = init
+
+
+def _reroute(function: Any, around: Callable[..., Any]) -> None:
+    """Makes it call `around(original, ...)`, also for those who have imported it by name."""
+
+    def rerouted(*args: Any, _ketjit_call: Any = None, **kwargs: Any) -> Any:
+        return _ketjit_call(*args, **kwargs)
+
+    original = FunctionType(function.__code__, function.__globals__, None, function.__defaults__)
+    function.__signature__ = inspect.signature(function)
+    function.__code__, function.__defaults__ = rerouted.__code__, None
+    function.__kwdefaults__ = {"_ketjit_call": functools.partial(around, original)}
+
+
+def _mark_drawn_seeds(is_tracing: Condition) -> None:
+    """A classical shadow without a seed draws one, which would fix its bases for all calls."""
+
+    def marked(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        measurement = original(*args, **kwargs)
+        given = inspect.signature(original).bind(*args, **kwargs).arguments.get("seed")
+        if given is None and is_tracing():
+            measurement.seed = pennylane_internals.DrawnSeed(measurement.seed)
+        return measurement
+
+    _reroute(qml.classical_shadow, marked)
+    _reroute(qml.shadow_expval, marked)
+
+
+def _flip_traced_numbers(is_tracing: Condition) -> None:
+    """`FlipSign` finds the bits only of a Python int. Here the first bit keeps any excess."""
+    original = qml.FlipSign.__init__
+
+    @functools.wraps(original)
+    def init(self: qml.FlipSign, /, n: Any, wires: Any, id: str | None = None) -> None:
+        if is_tracing() and getattr(n, "shape", None) == ():
+            wires = qml.wires.Wires(wires)
+            first, *rest = (n.astype(int) >> k for k in reversed(range(len(wires))))
+            n = [first, *(x & 1 for x in rest)] if isinstance(n, jax.core.Tracer) else int(n)
+        original(self, n, wires, id)
+
+    qml.FlipSign.__init__ = init
+
+
+def _specs(original: Callable[..., Any], qnode: Any, *args: Any, **kwargs: Any) -> Any:
+    """`qml.specs` builds a compiled QNode's tape in Python. Where it cannot, `resources` can."""
+    if not type(qnode).__module__.startswith("ketjit."):
+        return original(qnode, *args, **kwargs)
+    advice = "Call .resources(*args) of the compiled function, which counts what it runs."
+    if not isinstance(qnode, qml.QNode):
+        raise ValueError(f"qml.specs takes only a QNode, compiled or not. {advice}")
+    count = original(qnode.user_function, *args, **kwargs)
+
+    def specs(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return count(*args, **kwargs)
+        except Exception as error:
+            raise ValueError(f"qml.specs cannot build this circuit: {error}\n{advice}") from error
+
+    return specs
 
 
 def _allow_own_queues() -> None:

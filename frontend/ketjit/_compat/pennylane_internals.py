@@ -19,6 +19,10 @@ plain_adjoint, plain_ctrl, plain_measure = create_adjoint_op, create_controlled_
 add_snapshot_tags = _add_snapshot_tags
 
 
+class DrawnSeed(int):
+    """The seed that PennyLane draws for a classical shadow that is given none."""
+
+
 def shots_of(qnode: Any, kwargs: dict[str, Any]) -> Any:
     """Takes the keyword `shots` out of a call, unless it is the circuit's own."""
     return qnode._get_shots(kwargs)

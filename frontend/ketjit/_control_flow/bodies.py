@@ -15,6 +15,7 @@ from ketjit._base import jaxpr_tools
 from ketjit._base.errors import CompileError, located
 from ketjit._capture.builder import Builder, Facts, Marker
 from ketjit._capture.queue import Queue, current_target, outside_a_qnode, pennylane_is_queuing
+from ketjit._capture.target import NeedsUnrolling
 from ketjit._operators.operators import add_operators
 from ketjit._staging.nodes import Node, Program
 
@@ -85,8 +86,12 @@ def trace_body(name: str, fn: Callable[..., Any], avals: Sequence[Any]) -> Body:
             return run(*args)
 
     def run(*args: Any) -> list[Any]:
+        lent = target.allocator.lent() if target else None
         with Queue(target, strict=not foreign) as queue:
             result = without_operators(fn(*args))
+        if target and lent != target.allocator.lent():
+            message = f"a wire that is allocated in {name} must be deallocated there, and no other."
+            raise NeedsUnrolling(located(message))
         measurements = qml.measurements.MeasurementProcess
         if any(isinstance(op, measurements) for op in queue.queue) and target:
             raise CompileError(

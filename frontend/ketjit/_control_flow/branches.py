@@ -22,6 +22,7 @@ from ketjit._control_flow.bodies import Body, queue_step, trace_body
 from ketjit._control_flow.inlining import inline
 from ketjit._control_flow.loops import predicate
 from ketjit._control_flow.measure import as_bit
+from ketjit._control_flow.operations import OffersOperation
 from ketjit._operators import markers, operators
 from ketjit._primitives import unbounded_loops
 from ketjit._primitives.guards import guard_p
@@ -29,11 +30,12 @@ from ketjit._primitives.varying import call_per_shard
 from ketjit._staging.nodes import Branch
 
 
-class Cond:
+class Cond(OffersOperation):
     """A function that runs the first of its branches whose predicate holds."""
 
     def __init__(self, holds: Any, fn: Function) -> None:
         require_callable("cond", fn)
+        super().__init__()
         self._branches = [(holds, fn)]
         self._otherwise: Function | None = None
         functools.update_wrapper(self, fn, updated=())
@@ -55,14 +57,15 @@ class Cond:
         return self
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return _choose("cond", self._branches, self._otherwise, args, kwargs)
+        return self._noting(_choose, "cond", self._branches, self._otherwise, args, kwargs)
 
 
-class Switch:
+class Switch(OffersOperation):
     """A function that runs the branch with its index, or else its default."""
 
     def __init__(self, index: Any, default: Function) -> None:
         require_callable("switch", default)
+        super().__init__()
         self._index, self._default = index, default
         self._cases: dict[int, Function] = {}
         functools.update_wrapper(self, default, updated=())
@@ -86,7 +89,7 @@ class Switch:
             else self._index
         )
         branches = [(index == case, fn) for case, fn in self._cases.items()]
-        return _choose("switch", branches, self._default, args, kwargs)
+        return self._noting(_choose, "switch", branches, self._default, args, kwargs)
 
 
 def cond(predicate: Any) -> Callable[[Function], Cond]:

@@ -30,10 +30,25 @@ from ketjit._control_flow.bodies import (
 )
 from ketjit._control_flow.hoisting import hoist
 from ketjit._control_flow.measure import as_bit
+from ketjit._control_flow.operations import OffersOperation
 from ketjit._control_flow.progress import new_bar, with_progress
 from ketjit._primitives import unbounded_loops
 from ketjit._primitives.varying import call_per_shard, differs_between_shards
 from ketjit._staging.nodes import Loop
+
+
+class LoopFunction(OffersOperation):
+    """A decorated body. AutoGraph replaces it in a copy of this object."""
+
+    converts_its_function = True
+
+    def __init__(self, run: Function, body: Function) -> None:
+        super().__init__()
+        self._run, self._body = run, body
+        wraps(body)(self)
+
+    def __call__(self, *carry: Any) -> Any:
+        return self._noting(self._run, self._body, *carry)
 
 
 def for_loop(
@@ -49,8 +64,7 @@ def for_loop(
     def decorate(body: Function) -> Function:
         require_callable("for_loop", body)
 
-        @wraps(body)
-        def loop(*carry: Any) -> Any:
+        def loop(body: Function, *carry: Any) -> Any:
             bounds = [_bound(x) for x in (lower, upper, step)]
             if not is_traced(bounds[2]) and bounds[2] == 0:
                 raise ValueError(located("for_loop: the step must not be zero."))
@@ -65,7 +79,7 @@ def for_loop(
                 result = body(index, *_unpack(result, len(carry)))
             return result if carry else None
 
-        return loop
+        return LoopFunction(loop, body)
 
     return decorate
 
@@ -82,8 +96,7 @@ def while_loop(
     def decorate(body: Function) -> Function:
         require_callable("while_loop", body)
 
-        @wraps(body)
-        def loop(*carry: Any) -> Any:
+        def loop(body: Function, *carry: Any) -> Any:
             while not is_tracing() or runs_in_python(1, body):
                 holds = condition(*carry)
                 if is_traced(holds):
@@ -93,7 +106,7 @@ def while_loop(
                 carry = _unpack(body(*carry), len(carry))
             return _pack(_compile("while_loop", condition, body, carry, None))
 
-        return loop
+        return LoopFunction(loop, body)
 
     return decorate
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -10,10 +11,17 @@ import pennylane as qml
 
 from ketjit._base.errors import CompileError, located
 from ketjit._base.tracing_state import is_tracing
+from ketjit._base.wrappers import Function
 from ketjit._capture.builder import Marker
-from ketjit._capture.queue import current_target, pennylane_is_queuing, recording_is_stopped
+from ketjit._capture.queue import (
+    current_target,
+    pennylane_is_queuing,
+    plain_pennylane,
+    recording_is_stopped,
+)
 from ketjit._compat import jax_internals, pennylane_internals
 from ketjit._operators.markers import new_outcome
+from ketjit._operators.parities import measure_word
 
 
 class _Bit(jax_internals.Tracer):
@@ -65,4 +73,20 @@ def measure(wires: Any, reset: bool = False, postselect: int | None = None) -> A
     chosen = None if postselect is None else operator.index(postselect)
     outcome, bit = new_outcome()
     Marker("measure", labels, lambda b: b.measure(labels[0], bool(reset), chosen, outcome))
+    return as_bit(bit)
+
+
+def pauli_measure(
+    plain: Function, pauli_word: str, wires: Any, postselect: int | None = None
+) -> Any:
+    """`qml.pauli_measure`, which gives a traced bit like `measure` while a QNode is traced."""
+    if current_target() is None or recording_is_stopped():
+        return plain(pauli_word, wires, postselect)
+    with plain_pennylane():
+        labels = list(qml.ops.PauliMeasure(pauli_word, wires).wires)
+    if not labels or postselect not in (None, 0, 1):
+        raise ValueError(located("pauli_measure needs a wire, and can postselect only on 0 or 1."))
+    chosen = None if postselect is None else operator.index(postselect)
+    outcome, bit = new_outcome()
+    Marker("measure", labels, functools.partial(measure_word, pauli_word, labels, chosen, outcome))
     return as_bit(bit)

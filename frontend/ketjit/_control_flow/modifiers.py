@@ -18,6 +18,7 @@ from ketjit._capture.queue import Entry, Queue, current_target, pennylane_calls_
 from ketjit._capture.target import CaptureTarget
 from ketjit._compat import pennylane_internals
 from ketjit._control_flow.bodies import is_operator
+from ketjit._control_flow.operations import StandIn
 from ketjit._operators.markers import Group
 
 
@@ -73,6 +74,10 @@ def ctrl(
 
 
 def _modify(name: str, f: Any, change: Callable[[list[Entry]], list[Any]]) -> Any:
+    if isinstance(f, StandIn):
+        for op, _ in f.entries:
+            qml.QueuingManager.remove(op)
+        return StandIn([Entry(op, user_site()) for op in change(f.entries)])
     if isinstance(f, qml.operation.Operator):
         qml.QueuingManager.remove(f)
         return change([Entry(f, user_site())])[0]

@@ -17,7 +17,7 @@ from ketjit._base.jaxpr_tools import is_traced
 from ketjit._capture import copies, subclasses
 from ketjit._capture.builder import as_array
 from ketjit._compat import pennylane_internals
-from ketjit._measurements import observables, of_the_state, products
+from ketjit._measurements import observables, of_the_state, products, tallies
 from ketjit._measurements.context import Context
 from ketjit._measurements.hermiticity import require_hermitian
 from ketjit._measurements.paulis import PauliSum, kron
@@ -173,8 +173,9 @@ def _eigenbasis(measurement: Any, context: Context) -> tuple[list[Any], Any]:
     (weight, first), *others = observables.terms(obs)
     is_wide = type(first) is _StateProjector and len(obs.wires) > _MOST_WIRES_OF_A_PROJECTOR
     # Probabilities and counts also show which basis PennyLane chooses for the eigenvalue 0.
-    needs_values = not isinstance(measurement, mp.ProbabilityMP | mp.CountsMP)
-    if is_wide and not others and needs_values and not weight.ndim:
+    shows_basis = isinstance(measurement, mp.ProbabilityMP | mp.CountsMP)
+    needs_values = not shows_basis or _is_tallied(measurement, context)
+    if is_wide and not others and not shows_basis and not weight.ndim:
         state = as_array(first.data[0])
         value = weight.real * (abs(state) ** 2).sum()
         gates = amplitudes.unpreparation(state, list(obs.wires))
@@ -259,22 +260,30 @@ def _in_basis(
 ) -> Later:
     if isinstance(measurement, mp.ProbabilityMP):
         return out.probabilities(wires)
+    obs = measurement.obs
+
+    def eigenvalues(bits: Any) -> Any:
+        if word is None:
+            return jnp.asarray(values)[bits.astype(int) @ (1 << np.arange(len(wires))[::-1])]
+        signs = np.array([wire in word for wire in wires], int)
+        return jnp.real(obs.pauli_rep[word]) * (1.0 - 2 * (bits @ signs % 2))
+
+    has_values = word is not None or values is not None
+    if _is_tallied(measurement, context):
+        if word is not None:
+            values = as_array(obs.pauli_rep[word]).real * np.array([1.0, -1.0][: 1 + bool(word)])
+        keys = eigenvalues if has_values else None
+        return tallies.of_wires(measurement, context, wires, keys, values, out)
     if isinstance(measurement, mp.CountsMP):
         return _counts(out.probabilities(wires), context, out)
-    obs = measurement.obs
     if isinstance(measurement, mp.SampleMP):
         bits, dtype = (
             out.samples(wires, context.shots),
             pennylane_internals.sample_dtype(measurement),
         )
-        if word is not None:
-            signs = np.array([wire in word for wire in wires], int)
-            weight = jnp.real(obs.pauli_rep[word])
-            return lambda: (weight * (1 - 2 * (bits() @ signs % 2))).astype(dtype or float)
-        if values is None:
-            return lambda: bits().astype(dtype or int)
-        places = 1 << np.arange(len(wires))[::-1]
-        return lambda: jnp.asarray(values)[bits().astype(int) @ places].astype(dtype or float)
+        if has_values:
+            return lambda: eigenvalues(bits()).astype(dtype or float)
+        return lambda: bits().astype(dtype or int)
     if word is not None and not context.target.readout_error:
         weight = as_array(obs.pauli_rep[word]).real
         first = out.pauli_expectation(PauliSum(list(word), np.full((1, len(word)), 3), [weight]))
@@ -286,6 +295,10 @@ def _in_basis(
             values = as_array(obs.pauli_rep[word]).real * parities
         first, second = (lambda: probabilities() @ values), (lambda: probabilities() @ values**2)
     return first if isinstance(measurement, mp.ExpectationMP) else lambda: second() - first() ** 2
+
+
+def _is_tallied(measurement: Any, context: Context) -> bool:
+    return isinstance(measurement, mp.CountsMP) and context.target.options.counts == "dict"
 
 
 def _counts(frequencies: Later, context: Context, out: Readouts) -> Later:
@@ -301,6 +314,8 @@ def _counts(frequencies: Later, context: Context, out: Readouts) -> Later:
 def _classical(measurement: Any, context: Context, out: Readouts) -> Later:
     """Statistics of values that come from mid-circuit measurements."""
     given = measurement.mv
+    if _is_tallied(measurement, context):
+        return tallies.of_values(measurement, out)
     if isinstance(given, list):
         value = jnp.stack([value_of(item, out.builder) for item in given])
     else:

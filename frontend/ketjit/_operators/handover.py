@@ -27,7 +27,9 @@ _NEVER = (
     qml.ops.Conditional,
     qml.Projector,
     qml.Snapshot,
+    qml.ops.PauliMeasure,
     qml.allocation.Allocate,
+    qml.allocation.Deallocate,
     qml.StatePrep,
 )
 # The table has these too, but the runtime would give the device other gates for them.

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 
+from ketjit._capture import subclasses
 from ketjit._capture.builder import Builder, Facts, Marker
 from ketjit._capture.queue import Entry
 from ketjit._operators.operators import (
@@ -102,6 +103,10 @@ def value_of(measured: Any, builder: Builder) -> Any:
     return value if measured.has_processing else value != 0
 
 
-@add_other.register(qml.allocation.Allocate)
-def _allocate(op: Any, builder: Builder, mods: Modifiers) -> None:
-    raise builder.error("qml.allocate cannot be compiled. Name the wires to use.")
+def gates_within(ops: Iterable[Any]) -> Iterator[Any]:
+    """The operators with their parts, and those in the bodies of their loops and branches."""
+    for op in ops:
+        for part in subclasses.parts_of(op):
+            yield part
+            if isinstance(part, Marker):
+                yield from gates_within(part.inner)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -177,7 +177,18 @@ def decompose(op: Any, builder: Builder, mods: Modifiers) -> None:
                 raise
         else:
             return add_all(parts, builder, mods)
+    if not (op.has_matrix or op.has_sparse_matrix) and (rule := _rule_of(op)):
+        return add_all(formulas.checked(rule, op, builder), builder, mods)
     add_matrix(op, builder, mods)
+
+
+def _rule_of(op: Any) -> Callable[[], list[Any]] | None:
+    """A template that allocates wires may have no decomposition but a rule of PennyLane's graph."""
+    rule = next((x for x in qml.list_decomps(op) if x.is_applicable(**op.resource_params)), None)
+    if rule is None:
+        return None
+    record = qml.tape.make_qscript(rule)
+    return lambda: record(*op.data, wires=op.wires, **op.hyperparameters).operations
 
 
 add_other = functools.singledispatch(decompose)

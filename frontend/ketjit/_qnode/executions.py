@@ -16,13 +16,12 @@ from ketjit._base.memory import require_room
 from ketjit._capture.builder import Builder
 from ketjit._capture.queue import Entry
 from ketjit._capture.target import CaptureTarget
-from ketjit._compat import pennylane_internals
 from ketjit._devices import register
 from ketjit._measurements import measurements
 from ketjit._measurements.measurements import Measured
 from ketjit._measurements.readouts import Readouts
 from ketjit._operators.operators import add_operators
-from ketjit._qnode import qnode_options
+from ketjit._qnode import qnode_options, shadows
 from ketjit._qnode.seeds import Keys, seed_of
 from ketjit._qnode.snapshots import Run, Snapshot, SnapshotTape
 from ketjit._staging.nodes import Execution
@@ -54,8 +53,10 @@ class Runner:
 
     def run(self, tape: Any, values: Sequence[Any] = ()) -> list[list[Any]]:
         """For each shot count, the results of the measurements, and then the classical values."""
-        named = self.target.device.wires is not None
-        wires = list(self.target.indices) if named else pennylane_internals.wire_order(tape)
+        if any(map(shadows.is_shadow, tape.measurements)):
+            return shadows.run(self, tape, values)
+        self.target.allocator.tapes.append(tape)
+        wires = self.target.wire_order(tape)
         for wire in wires:
             if not is_traced(wire):
                 self.target.index(wire, "", "")

@@ -15,6 +15,7 @@ from ketjit._base.collector import collector_paused
 from ketjit._base.errors import CompileError, NeedsValue, located, user_site
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._base.tracing_state import current_options, usual_jax
+from ketjit._capture.allocation import Allocator
 from ketjit._capture.builder import Marker
 from ketjit._capture.queue import Queue, plain_pennylane
 from ketjit._capture.target import CaptureTarget, NeedsUnrolling, is_built_in
@@ -66,8 +67,9 @@ def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     has_key = is_traced(key) or (key is not None and bool(shots))
     keys = Keys(device, options.seed) if built_in and has_key else None
 
-    def attempt(unrolling: float, stack: bool) -> Any:
+    def attempt(unrolling: float, stack: bool, spare: list[Any] | None = None) -> Any:
         target = CaptureTarget(device, options, bool(shots), unrolling, transforms.rewrite_body)
+        target.allocator = Allocator(spare)
         settings = _settings(qnode, target, shots, site)
         # Passes and exports read gates, and a native device takes only those of the table.
         reads_gates = settings.passes or options.watcher or isinstance(device, NativeDevice)
@@ -85,9 +87,11 @@ def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
                 qnode, given[: len(args)], named, target, shots, transforms, settings, keys
             )
             structure[:] = jax.tree.flatten((result, target.snapshots))
-            return [leaf for leaf in structure[0] if is_traced(leaf)]
+            return list(filter(is_traced, (*structure[0], *target.unreturned)))
 
         jaxpr, consts = jaxpr_tools.trace(traced, [jax.core.ShapedArray((), np.int32)])
+        if spare is None and target.allocator.wires and not _keeps_hidden_wires(target, site):
+            return attempt(unrolling, stack, target.allocator.spare_wires(device.wires))
         leaves, tree = structure
         values = iter(apply_qnode(Program(jaxpr), consts))
         result, taken = tree.unflatten(next(values) if is_traced(x) else x for x in leaves)
@@ -139,7 +143,7 @@ def _trace(
         raise CompileError(located("return measurements in a list, not in an array.", site))
     measured = [k for k, leaf in enumerate(leaves) if is_measurement(leaf)]
     computed = [k for k, leaf in enumerate(leaves) if is_traced(leaf) and nodes_behind(leaf)]
-    if not measured and not computed:
+    if not leaves:
         message = f"the QNode {_name(qnode)} returns no measurement. End it with one, such as "
         raise CompileError(located(message + "`return qml.expval(qml.Z(0))`.", site))
     if stray := [leaf for leaf in leaves if isinstance(leaf, qml.operation.Operator)]:
@@ -147,6 +151,10 @@ def _trace(
         raise CompileError(located(message, site))
 
     _check_order(queue, [leaves[k] for k in measured])
+    if not measured and not computed:  # The circuit still has its errors and its prints.
+        with plain_pennylane():
+            unread = qml.expval(qml.Identity((target.device.wires or [0])[0]))
+        measured, leaves = [len(leaves)], [*leaves, unread]
     sites = {id(op): info["site"] for op, info in queue.items()}
     one_branch = qnode.execute_kwargs.get("mcm_method") == "single-branch-statistics"
     postselect_mode = qnode.execute_kwargs.get("postselect_mode")
@@ -158,7 +166,7 @@ def _trace(
     with plain_pennylane():
         tape = as_tape(queue, leaves)
         if not transforms:
-            copies = runner.run(tape, [leaves[k] for k in computed])
+            copies = runner.run(transforms.folded(tape, site_of), [leaves[k] for k in computed])
         elif computed:
             message = "a QNode with a transform can return only measurements, not raw outcomes."
             raise CompileError(located(message, site))
@@ -177,9 +185,25 @@ def _trace(
 
     def rebuild(results: Any) -> Any:
         found = dict(zip(measured + computed, results))
-        return tree.unflatten(found.get(k, leaf) for k, leaf in enumerate(leaves))
+        values = [found.get(k, leaf) for k, leaf in enumerate(leaves)]
+        target.unreturned += values[tree.num_leaves :]
+        return tree.unflatten(values[: tree.num_leaves])
 
     return tuple(map(rebuild, copies)) if shots.has_partitioned_shots else rebuild(copies[0])
+
+
+def _keeps_hidden_wires(target: CaptureTarget, site: str) -> bool:
+    """A traced wire may be any of the device's, which leaves none for `qml.allocate`."""
+    if not target.computes_wires:
+        return False
+    measurements = (m for tape in target.allocator.tapes for m in tape.measurements)
+    if not target.built_in or any(type(m) is qml.measurements.StateMP for m in measurements):
+        message = (
+            "beside traced wires, qml.allocate needs wires beyond the device's. Only a built-in "
+            "device has those, and then no qml.state. Name the wires to use."
+        )
+        raise NeedsUnrolling(located(message, site))
+    return True
 
 
 def _check_order(queue: Queue, returned: list[Any]) -> None:

@@ -13,6 +13,7 @@ import pennylane as qml
 
 from ketjit._base.jaxpr_tools import NEEDS_A_VALUE, is_traced
 from ketjit._capture import copies, subclasses
+from ketjit._qnode.cutting import cut_circuit_mc
 
 Transformed = tuple[Sequence[Any], Callable[[Any], Any]]
 
@@ -103,6 +104,7 @@ def _compile(tape: Any, pipeline: Sequence[Any], **options: Any) -> Transformed:
 _ADAPTED: dict[Any, Callable[..., Transformed]] = {
     qml.add_noise.tape_transform: _add_noise,
     qml.compile.tape_transform: _compile,
+    qml.cut_circuit_mc.tape_transform: cut_circuit_mc,
     qml.transforms.merge_rotations.tape_transform: _merge_rotations,
 }
 

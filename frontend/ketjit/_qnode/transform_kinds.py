@@ -93,6 +93,10 @@ def is_lossy(bound: Any) -> bool:
     return bound.tape_transform in takes_atol and (_argument(bound, 0, "atol", 0) or 0) > 1e-8
 
 
+def adds_noise(bound: Any) -> bool:
+    return _KINDS.get(bound.tape_transform) is TransformKind.NOISE
+
+
 def adds_only_at_the_ends(bound: Any) -> bool:
     is_insert = bound.tape_transform is qml.noise.insert.tape_transform
     return is_insert and kind_of(bound) is TransformKind.OTHER

@@ -19,13 +19,14 @@ import pennylane as qml
 
 from ketjit._base.errors import CompileError, located, warn
 from ketjit._base.jaxpr_tools import NEEDS_A_VALUE, is_traced
+from ketjit._base.tracing_state import current_options
 from ketjit._capture import copies, subclasses
 from ketjit._capture.builder import Builder, Marker
 from ketjit._capture.queue import Entry, plain_pennylane
 from ketjit._compat import pennylane_internals
 from ketjit._operators import formulas, orbitals, requests
 from ketjit._operators.markers import Group
-from ketjit._qnode import hybrid, transform_kinds
+from ketjit._qnode import hybrid, noise_scaling, transform_kinds
 from ketjit._qnode.transform_calls import (
     bind,
     call,
@@ -42,6 +43,7 @@ _KEEP_RESULTS = (
     TransformKind.DECOMPOSITION,
     TransformKind.OPTIMISATION,
 )
+_OF_WHOLE_CIRCUITS = TransformKind.OF_MEASUREMENTS, TransformKind.OTHER
 
 Keep = Callable[[Any], None]  # Makes a guard part of the circuit.
 
@@ -92,6 +94,11 @@ class Transforms:
         self.is_informative = bool(last and last.is_informative)  # It reads tapes, and runs none.
         bounds = own + of_device
         kinds = list(map(kind_of, bounds))
+        options = current_options()
+        self._folds = options.folds if options else ()
+        # Folds multiply the gates that noise follows, so they come before it.
+        noisy = (k for k, bound in enumerate(own) if transform_kinds.adds_noise(bound))
+        self._before_folds = next(noisy, len(own))
         shows = [
             k not in _KEEP_RESULTS or transform_kinds.is_lossy(b) for k, b in zip(kinds, bounds)
         ]
@@ -125,19 +132,36 @@ class Transforms:
 
     def rewrite_body(self, entries: list[Entry], builder: Builder) -> list[Entry]:
         """Applies the transforms inside the body of a loop or a branch."""
+        steps = [
+            step if step.in_bodies and step.kind not in _OF_WHOLE_CIRCUITS else None
+            for step in self._steps
+        ]
         # Noise follows the gates that `adjoint` or `ctrl` will make of these, and not these.
         if builder.target.open_modifiers and any(
             s.kind is TransformKind.NOISE for s in self._steps
         ):
-            return entries
+            steps = []
         with plain_pennylane():
-            for step in self._steps:
-                if step.in_bodies and step.kind not in (
-                    TransformKind.OF_MEASUREMENTS,
-                    TransformKind.OTHER,
-                ):
-                    entries = self._piecewise(step, entries, builder.keep)
+            for step in filter(None, steps[: self._before_folds]):
+                entries = self._piecewise(step, entries, builder.keep)
+            for fold in self._folds:
+                entries = noise_scaling.locally(entries, fold) if fold.is_local else entries
+            for step in filter(None, steps[self._before_folds :]):
+                entries = self._piecewise(step, entries, builder.keep)
         return entries
+
+    def folded(self, tape: Any, site_of: Callable[[Any], str]) -> Any:
+        """The tape as `mitigate_with_zne` asks for it."""
+        if not self._folds:
+            return tape
+        entries = [Entry(op, site_of(op)) for op in tape.operations]
+        meets_noise = any(step.kind is TransformKind.NOISE for step in self._steps)
+        for fold in self._folds:
+            if fold.is_local:
+                entries = noise_scaling.locally(entries, fold)
+            else:
+                entries = noise_scaling.globally(entries, fold, meets_noise)
+        return tape.copy(operations=[entry.op for entry in entries])
 
     def apply(
         self,
@@ -151,6 +175,9 @@ class Transforms:
         hybrid.mark_traced_as_trainable(tape)
         if not self.hybrid:
             adapted = [self._adapt(step, tape, site_of, keep) for step in self._steps]
+            if self._folds:
+                fold = bind(lambda tape: unchanged(self.folded(tape, site_of)))
+                adapted.insert(self._before_folds, fold)
             tapes, finish = qml.CompilePipeline(adapted)((tape,))
             return tapes, lambda results: finish(results)[0]
         for op in tape.operations:
@@ -163,7 +190,7 @@ class Transforms:
         pipeline = qml.CompilePipeline(bounds)
         pipeline.cotransform_cache = hybrid.ClassicalJacobian(bounds[: until + 1], record, args)
         tapes, finish = pipeline((tape,))
-        return tapes, lambda results: finish(results)[0]
+        return [self.folded(tape, site_of) for tape in tapes], lambda results: finish(results)[0]
 
     def _adapt(self, step: _Step, tape: Any, site_of: Callable[[Any], str], keep: Keep) -> Any:
         bound = step.bound

@@ -13,6 +13,7 @@ from jax.extend import core
 
 from ketjit._compat import jax_internals
 from ketjit._primitives import random_keys
+from ketjit._staging import amplitude_shifts
 from ketjit._staging.circuit import ClosedCircuit, OpenCircuit
 from ketjit._staging.closing import close
 from ketjit._staging.evaluator import Evaluator, unavailable
@@ -108,7 +109,7 @@ def _execute(node: Execution, outer: Evaluator, effects: list[int] | None, index
         key = np.zeros((), random_keys.key_dtype())
     if not effects and (closed := _as_one_table(node, evaluator)):
         circuit = ClosedCircuit(node.settings, node.sizes, closed[0])
-        return circuit(key, [bank[None] for bank in closed[1]])
+        return amplitude_shifts.run(circuit, key, [bank[None] for bank in closed[1]])
 
     printed = [program.jaxpr.eqns[place] for place in effects or ()]
     needed = [*map(program.equation, node.steps), *printed]
