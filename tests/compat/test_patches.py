@@ -39,6 +39,7 @@ def test_importing_ketjit_changes_nothing_but_what_is_listed():
         "DynamicJaxprTracer.__hash__",
         "QNode.__call__",
         "Pow.__init__",
+        "FlipSign.__init__",
         "Device.__init__",
         "Device.__new__",
         *(f"QueuingManager.{name}" for name in queues),

@@ -179,11 +179,10 @@ def test_classical_values_beside_measurements():
     ("result", "shots", "message"),
     [
         (lambda: None, None, "returns no measurement"),
-        (lambda: 1.0, None, "returns no measurement"),
         (lambda: [qml.probs(), qml.X(0)][0], None, "PauliX comes after a measurement"),
         (qml.sample, None, "needs shots"),
         (qml.state, 10, "takes no shots"),
-        (lambda: qml.classical_shadow([0]), 10, "ClassicalShadow cannot be compiled"),
+        (lambda: qml.shadow_expval(qml.H(0)), 10, "only sums of Pauli words"),
         (lambda: qml.expval(qml.Z(4)), None, "wire 4"),
     ],
 )

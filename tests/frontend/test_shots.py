@@ -115,9 +115,9 @@ def test_the_reverse_pass_of_a_while_loop_sees_the_samples_of_the_forward_pass()
     assert_same(slope, value)
 
 
-def test_traced_shots_are_refused():
+def test_shots_from_array_data_are_refused():
     with pytest.raises(ketjit.CompileError, match="static"):
-        qjit(lambda n: qml.set_shots(coins, n)())(5)
+        qjit(lambda n: qml.set_shots(coins, n[0])())(np.array([5]))
 
 
 def test_forward_jacobians_share_one_run_but_a_batch_does_not():

@@ -83,7 +83,9 @@ def mitigate_with_zne(
 def _checked(given: Sequence[int]) -> list[int]:
     factors = list(given)
     values = [x.item() if isinstance(x, jax.Array | np.ndarray) else x for x in factors]
-    if not values or not all(isinstance(x, numbers.Real) and x >= 1 and x % 2 == 1 for x in values):
+    if not values or not all(
+        isinstance(x, numbers.Real) and float(x) >= 1 and x % 2 == 1 for x in values
+    ):
         message = f"the scale factors must be positive odd integers, but they are {values}."
         raise ValueError(f"mitigate_with_zne: {message}")
     return list(map(int, values))

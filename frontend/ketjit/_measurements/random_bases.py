@@ -36,7 +36,8 @@ def outcomes(state: jax.Array, recipes: jax.Array, key: jax.Array, is_density: b
         return sum((rows[..., k, None] * parts[:, :, k] for k in range(size)), jnp.zeros((), bool))
 
     draws = jax.random.uniform(key, recipes.shape, state.real.dtype)
-    table, place, bits = state.reshape(1, -1), jnp.zeros(shots, int), []
+    table, place = state.reshape(1, -1), jnp.zeros(shots, int)
+    bits: list[jax.Array] = []
     while len(bits) < width and 3 * len(table) <= shots:
         if table.size * 6 // size > _MOST_IN_THE_TABLE:
             break

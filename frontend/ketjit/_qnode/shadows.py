@@ -45,8 +45,10 @@ _NO_DERIVATIVE = "the shots of a classical shadow have no derivative. Measure qm
 class Runs(Protocol):
     target: CaptureTarget
     settings: RunSettings
-    site_of: Callable[[Any], str]
     keys: Keys | None
+
+    @property
+    def site_of(self) -> Callable[[Any], str]: ...
 
     def run(self, tape: Any, values: Sequence[Any] = ()) -> list[list[Any]]: ...
 
