@@ -49,6 +49,13 @@ def available_cores() -> list[int]:
     return list(range(os.cpu_count() or 1))
 
 
+@functools.cache
+def has_gpu() -> bool:
+    command = [sys.executable, "-c", "import jax; print(jax.default_backend())"]
+    variables = os.environ | {"JAX_PLATFORMS": ""}
+    return subprocess.run(command, env=variables, capture_output=True, text=True).stdout == "gpu\n"
+
+
 def _free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -67,6 +74,8 @@ def _variables(case: Case, setup: Setup, folder: Path) -> dict[str, str]:
         variables.pop("PYTHONPATH", None)
     if setup.contender == "ketjit-avx2":
         variables["KETJIT_ISA"] = "avx2"
+    if case.gpu:
+        variables |= {"JAX_PLATFORMS": "", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     if case.cached:
         variables["JAX_COMPILATION_CACHE_DIR"] = str(folder / "cache")
         variables["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
@@ -154,7 +163,8 @@ def measure(runs: Sequence[Run], small: bool, patience: float) -> Iterator[Recor
         started: list[Any] = []
         for python, case, setup in runs:
             needed = (case.cores or 0) * case.processes
-            if needed > len(available_cores()) or (needed and not hasattr(os, "sched_setaffinity")):
+            can_pin = needed <= len(available_cores()) and hasattr(os, "sched_setaffinity")
+            if (needed and not can_pin) or (case.gpu and not has_gpu()):
                 started.append(([], None, None, None))
                 continue
             job = {
@@ -173,7 +183,8 @@ def measure(runs: Sequence[Run], small: bool, patience: float) -> Iterator[Recor
             _await_imports(workers)
         for (_, case, _), (workers, spawn, own, folder) in zip(runs, started):
             if not workers:
-                yield {"skipped": "needs more cores, or a way to pin processes to them"}
+                lacking = "a GPU" if case.gpu else "more cores, or a way to pin processes to them"
+                yield {"skipped": f"needs {lacking}"}
                 continue
             with own:
                 record = _finish(workers, case, case.limit * patience, folder)

@@ -51,6 +51,7 @@ class Case:
     single: bool = False
     cores: int | None = None  # for each process
     processes: int = 1
+    gpu: bool = False  # JAX uses one, and without one the case is skipped
     busy: bool = False  # beside a process that never sleeps
     cached: bool = False  # in the second of two processes that share a compilation cache
     warm: bool = False  # "idle" is after the small size has run, so without the compiler's memory

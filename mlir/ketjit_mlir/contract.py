@@ -91,6 +91,17 @@ class Action(enum.IntEnum):
     REPLAY = 2
 
 
+class ShardTask(enum.IntEnum):
+    """What `ketjit_shard` does to its share of a state."""
+
+    START = 0
+    APPLY = 1
+    REWIND = 2
+    READ = 3
+    PULL = 4
+    LOCATE = 5
+
+
 class Role(enum.IntEnum):
     """What the runtime asks of a device. One that only sees gets all the branches at once."""
 

@@ -52,3 +52,16 @@ DEVICE = Simulator(
 BUILT_IN = {simulator.name: simulator for simulator in (STATE_VECTOR, DENSITY)}
 # A simulator's position is its number in the runtime's calls.
 SIMULATORS = BUILT_IN | {DEVICE.name: DEVICE}
+
+# It becomes StableHLO, so the runtime does not know it. Nothing tells yet from which size on it
+# wins on a GPU, so the compiler never chooses it.
+XLA = Simulator(
+    "xla",
+    "a state vector",
+    Feature.AMPLITUDES | Feature.ADJOINT_SWEEP | Feature.ENTRY_DERIVATIVES,
+    1,
+    STATE_VECTOR.noise_floors,
+    only_on_request=True,
+)
+BUILT_IN[XLA.name] = XLA
+ALL_SIMULATORS = SIMULATORS | BUILT_IN

@@ -31,6 +31,7 @@ __all__ = [
 ]
 
 _CALLS = "execute open record advance gradient outcome close draw clock check".split()
+_CALLS += "shard try catch raise".split()
 _lock = threading.Lock()
 _registered = False
 

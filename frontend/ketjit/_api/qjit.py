@@ -22,6 +22,7 @@ from ketjit._api import signatures
 from ketjit._api.advice import advice
 from ketjit._api.as_qnode import AsQNode
 from ketjit._api.options import check_catalyst_options, choose_passes
+from ketjit._api.sharding import mesh_for_states
 from ketjit._api.specialising import Specialiser
 from ketjit._autograph import convert, run_autograph
 from ketjit._base.errors import CompileError, NeedsValue, located
@@ -280,6 +281,7 @@ def qjit(
     counts: str = "arrays",
     abstracted_axes: Any = None,
     disable_assertions: bool = False,
+    shard_state: jax.sharding.Mesh | None = None,
     **catalyst_options: Any,
 ) -> Any:
     """Compiles a function that mixes JAX code with any number of QNodes.
@@ -302,6 +304,7 @@ def qjit(
         counts: with "dict", a call outside any trace gives `qml.counts` as dictionaries.
         abstracted_axes: Catalyst's names for axes whose sizes vary. Each size compiles anew.
         disable_assertions: leaves out every `debug_assert`.
+        shard_state: a mesh of a power of two of devices, over which each state is split.
     """
     given = {
         name: value for name, value in locals().items() if name not in ("fn", "catalyst_options")
@@ -330,6 +333,7 @@ def qjit(
         autograph_include=tuple(autograph_include),
         passes=choose_passes(passes),
         simulator=simulator,
+        shard_state=mesh_for_states(shard_state),
         workspace=workspace,
     )
     compiled = _compiled(fn, options, static_argnums, static_argnames)

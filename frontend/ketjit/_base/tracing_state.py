@@ -35,6 +35,7 @@ class Options:
     autograph_include: tuple[str, ...] = ()
     passes: tuple[Any, ...] | None = None
     simulator: str | None = None
+    shard_state: jax.sharding.Mesh | None = None
     workspace: Path | None = None  # Where the IR after each pass is kept.
     watcher: Any = None  # Sees the circuits in place of their devices.
 

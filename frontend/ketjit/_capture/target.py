@@ -18,7 +18,7 @@ from ketjit._capture.allocation import Allocator
 from ketjit._capture.edges import Edges
 from ketjit._compat import pennylane_internals
 from ketjit_mlir.contract import Role
-from ketjit_mlir.simulators import BUILT_IN, DENSITY, DEVICE, STATE_VECTOR, Feature, Simulator
+from ketjit_mlir.simulators import BUILT_IN, DENSITY, DEVICE, STATE_VECTOR, XLA, Feature, Simulator
 
 _BUILT_IN = {
     "default.qubit": STATE_VECTOR,
@@ -100,12 +100,15 @@ class CaptureTarget:
         """The one that was asked for, or else the costliest that the device may need."""
         if not self.built_in:
             return DEVICE
+        if self.options.shard_state is not None:
+            return XLA  # Whichever kernels a shard runs, it takes the same circuits.
         return BUILT_IN.get(self.options.simulator or "") or _BUILT_IN[self.device.name]
 
     @property
     def takes_channels(self) -> bool:
         """A simulator that was asked for refuses them itself, once the passes have run."""
-        return bool(self.options.simulator) or Feature.CHANNELS in self.simulator.features
+        asked = self.options.simulator or self.options.shard_state is not None
+        return bool(asked) or Feature.CHANNELS in self.simulator.features
 
     @property
     def exact(self) -> bool:

@@ -202,6 +202,36 @@ def constant_of(value: Any) -> Any:
     return None if isinstance(value, core.Tracer) else value
 
 
+def computed_now(value: Any, apply: Callable[[Any, list[Any]], Sequence[Any]]) -> Any:
+    """The array for a value in tracing that plain JAX computes from constants, or None."""
+    order: dict[int, Any] = {}  # Each tracer comes after those that it needs.
+    pending, seen = [(value, False)], set()
+    while pending:
+        item, is_ready = pending.pop()
+        if is_ready:
+            order[id(item)] = item
+        elif isinstance(item, core.Tracer) and id(item) not in seen:
+            seen.add(id(item))
+            if not isinstance(item, Tracer):
+                return None
+            eqn = item.parent
+            inputs = eqn.in_tracers if eqn else [_closed_over(item)]
+            if any(x is None for x in inputs) or (
+                eqn and (eqn.effects or eqn.primitive.name == "ketjit")
+            ):
+                return None
+            pending += [(item, True), *((x, False) for x in inputs)]
+    found: dict[int, Any] = {}
+    with jax.ensure_compile_time_eval():
+        for key, item in order.items():
+            if (eqn := item.parent) is None:
+                found[key] = found.get(id(outer := _closed_over(item)), outer)
+            else:
+                results = apply(eqn, [found.get(id(x), x) for x in eqn.in_tracers])
+                found[key] = results[eqn.outvars.index(item.val)]
+    return found.get(id(value), value)
+
+
 def sources_outside(value: Any, traces: Sequence[Any]) -> Iterator[Any]:
     """The floats outside these traces on which a value depends, and None for an argument of one."""
     pending, seen = [value], set()

@@ -136,7 +136,9 @@ class _Observer:
             return lambda rows, banks: self._watcher.add(
                 Read(*self._place, device, program, rows, banks[: program.banks])
             )
-        changed = dataclasses.replace(device, number=self.recorder.number, simulator=DEVICE.name)
+        changed = dataclasses.replace(
+            device, number=self.recorder.number, simulator=DEVICE.name, shards=0
+        )
         circuits.set_device(circuit, changed)
         return None
 

@@ -14,8 +14,10 @@ from jax.extend import core
 from jax.interpreters import mlir
 
 from ketjit._compat import jax_internals
+from ketjit._primitives.host import is_off_host
 from ketjit._primitives.meshes import Devices, locally
 from ketjit._primitives.opaque import Opaque, Request, Slots, opaque_p, with_avals
+from ketjit._primitives.shared_faults import failing_together
 
 
 def lower_rows(
@@ -24,7 +26,7 @@ def lower_rows(
     """Lowers a call whose arrays have `rows` independent rows, or one that they share.
 
     With a single row the arrays may have any shape, and every device computes it, unless it must
-    run only `once`. Repeating it needs no collective, so that a fault ends all devices alike.
+    run only `once`.
     """
     devices, mesh = Devices.of(ctx), jax.sharding.get_abstract_mesh()
     if devices.count == 1:
@@ -58,7 +60,8 @@ def lower_rows(
 
     def everywhere(*values: Any) -> list[Any]:
         even = [padded(k, x) if split_in[k] else x for k, x in enumerate(values)]
-        outputs = devices.map(on_device, even, split_in, split_out)
+        own = on_device if is_off_host(ctx) else lambda *x: failing_together(devices, on_device, x)
+        outputs = devices.map(own, even, split_in, split_out)
         return [x[:rows] if split else x for x, split in zip(outputs, split_out)]
 
     return mlir.lower_fun(everywhere)(ctx, *operands)

@@ -210,6 +210,7 @@ class Runner:
         if not target.built_in:
             registration = register(target.device, list(target.indices), target.whole_operators)
         simulator, reason = qnode_options.simulator_of(target, self.settings)
+        mesh = target.options.shard_state
         device = Device(
             wires=max(len(target.indices), 1),
             labels=target.integer_labels(),
@@ -219,6 +220,7 @@ class Runner:
             number=registration.number if registration else 0,
             shots=shots,
             one_branch=one_branch,
+            shards=mesh.size if mesh is not None else 0,
         )
         problem = (
             self.settings.no_derivative or out.no_derivative or (ONE_BRANCH if one_branch else "")
@@ -228,6 +230,7 @@ class Runner:
         return dataclasses.replace(
             self.settings,
             seed=seed,
+            mesh=None if target.options.watcher else mesh,
             device=device,
             registration=registration,
             no_derivative=problem,

@@ -9,6 +9,7 @@ import pennylane as qml
 from ketjit._base.errors import CompileError, located, warn
 from ketjit._capture.target import CaptureTarget
 from ketjit._staging.settings import RunSettings
+from ketjit_mlir.simulators import STATE_VECTOR, XLA
 
 _BY_TRANSFORM = [
     (qml.gradients.param_shift, "parameter-shift"),
@@ -74,6 +75,8 @@ def warn_of_postselect_mode(mode: str | None, site: str) -> None:
 def simulator_of(target: CaptureTarget, settings: RunSettings) -> tuple[str, str]:
     """The simulator and the reason for it, or empty strings if the compiler is to choose."""
     asked = target.options.simulator
+    if target.options.shard_state is not None:
+        return _sharded_simulator(target, settings)
     if asked and not target.built_in:
         message = f"simulator={asked!r} cannot stand in for the device {target.device.name}."
         raise CompileError(located(f"{message} Use a built-in device.", settings.site))
@@ -83,3 +86,14 @@ def simulator_of(target: CaptureTarget, settings: RunSettings) -> tuple[str, str
         own = target.simulator
         return own.name, f"Without passes, a circuit keeps its device's own method, {own.noun}."
     return "", ""
+
+
+def _sharded_simulator(target: CaptureTarget, settings: RunSettings) -> tuple[str, str]:
+    name = target.options.simulator or STATE_VECTOR.name
+    if not target.built_in:
+        message = f"shard_state cannot split the state of the device {target.device.name}."
+        raise CompileError(located(f"{message} Use a built-in device.", settings.site))
+    if name not in (STATE_VECTOR.name, XLA.name):
+        message = f"shard_state splits a state vector, so it cannot go with simulator={name!r}."
+        raise CompileError(located(message, settings.site))
+    return name, "qjit was given shard_state, which splits a state vector."

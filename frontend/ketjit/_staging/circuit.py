@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import abc
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +51,7 @@ _MOST_SEPARATE_GRADIENTS = 1 << 22
 class StagedCircuit(Opaque):
     settings: RunSettings
     sizes: Sequence[int]
+    known: Mapping[int, np.ndarray] = dataclasses.field(default_factory=dict, kw_only=True)
 
     def __repr__(self) -> str:
         return f"qnode {self.settings.name} on {self.settings.device.wires} wires"
@@ -65,7 +66,7 @@ class StagedCircuit(Opaque):
 
     @property
     def needs_cpu(self) -> bool:
-        return True
+        return not self.settings.on_arrays
 
     @property
     def single_precision(self) -> bool:
@@ -108,7 +109,9 @@ class StagedCircuit(Opaque):
         if jax.process_count() == 1:  # Otherwise this one may hold only its share.
             needed = sum(aval.size * aval.dtype.itemsize for aval in request.avals)
             require_room(needed, self.settings.site)
-        if host.is_off_host(ctx):
+        if self.settings.on_arrays and self.settings.mesh is not None:
+            return super().lower(request, ctx, operands)
+        if self.needs_cpu and host.is_off_host(ctx):
             return host.lower_callback(self, request, ctx, operands)
         once = bool(self.effects) or self.settings.registration is not None
         return lower_rows(self, request, ctx, operands, self._rows(ctx.avals_in, request), once)
@@ -129,9 +132,8 @@ class StagedCircuit(Opaque):
             shapes = [(rows, n) if k in results else (1, 0) for k, n in zip(readouts, self.sizes)]
             avals = [ShapedArray((), np.int64), *(ShapedArray(s, np.float64) for s in shapes)]
             call = self._call(request, replay)
-            run = Run(
-                call, define, [*avals, *gradient_avals.values()], self.settings, self._has_spans
-            )
+            types = [*avals, *gradient_avals.values()]
+            run = Run(call, define, types, self.settings, self._has_spans, self.known)
             outputs = run_p.bind(widen(key), widen(ticket[0, 0]), *arguments, *given, run=run)
             found = dict(zip(gradient_avals, outputs[len(avals) :]))
             wanted = [*(outputs[k] for k in results), *(found[k] for k in gradients)]

@@ -14,6 +14,7 @@ from jax.extend import core
 from ketjit._compat import jax_internals
 from ketjit._primitives import random_keys
 from ketjit._staging import amplitude_shifts
+from ketjit._staging.arrays import known_integers, on_mesh
 from ketjit._staging.circuit import ClosedCircuit, OpenCircuit
 from ketjit._staging.closing import close
 from ketjit._staging.evaluator import Evaluator, unavailable
@@ -107,8 +108,10 @@ def _execute(node: Execution, outer: Evaluator, effects: list[int] | None, index
         key = random_keys.draw(node.settings.seed)
     else:
         key = np.zeros((), random_keys.key_dtype())
+    key = on_mesh(key, node.settings)
     if not effects and (closed := _as_one_table(node, evaluator)):
-        circuit = ClosedCircuit(node.settings, node.sizes, closed[0])
+        known = known_integers(closed[1]) if node.settings.on_arrays else {}
+        circuit = ClosedCircuit(node.settings, node.sizes, closed[0], known=known)
         return amplitude_shifts.run(circuit, key, [bank[None] for bank in closed[1]])
 
     printed = [program.jaxpr.eqns[place] for place in effects or ()]

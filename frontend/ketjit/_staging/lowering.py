@@ -6,7 +6,7 @@ Each lowering stands alone, so that any JAX transform may surround a compiled fu
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func
 
 import ketjit_runtime
+from ketjit._arrays.lowering import LowerArrays
 from ketjit._base.collector import collector_paused
 from ketjit._base.errors import CompileError, DifferentiableCompileError
 from ketjit._compat import jax_internals
@@ -44,6 +45,7 @@ class Run:
     avals: Sequence[Any]
     settings: RunSettings
     has_spans: bool
+    known: Mapping[int, np.ndarray]  # For a state that is an array: the constant banks.
 
 
 run_p = core.Primitive("ketjit_run")
@@ -72,7 +74,8 @@ def _lower(ctx: Any, *operands: ir.Value, run: Run, passes: bool = True, calls: 
     if run.has_spans:
         for circuit in circuits.circuits(module).values():
             spans.enclose(circuits.body(circuit))
-    if passes and (see := _run_passes(module, run.settings, calls)):
+    arrays = [LowerArrays(ctx, run.settings.mesh, run.known)] if run.settings.on_arrays else []
+    if passes and (see := _run_passes(module, run.settings, arrays, calls)):
         return _show(ctx, operands, see)
     outer = ctx.module_context
     name = mlir.merge_mlir_modules(outer.module, "qnode", module, outer.symbol_table)
@@ -80,7 +83,7 @@ def _lower(ctx: Any, *operands: ir.Value, run: Run, passes: bool = True, calls: 
 
 
 def _run_passes(
-    module: ir.Module, settings: RunSettings, calls: bool
+    module: ir.Module, settings: RunSettings, arrays: Sequence[Pass], calls: bool
 ) -> Callable[..., None] | None:
     """Lowers the module, unless an observer takes its circuit. Then it returns what that does."""
     save = recorder(settings.workspace, settings.name)
@@ -95,7 +98,7 @@ def _run_passes(
         apply(settings.passes)
         # The frontend checks what users write, so this finds the faults of their passes.
         verify(module)
-        apply(PREPARATION)
+        apply([*PREPARATION, *arrays])
         see = settings.observer.take(module) if settings.observer else None
         apply([Lower()] if calls and not see else [])
     except NoDerivativeError as error:

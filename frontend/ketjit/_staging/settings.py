@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
+from jax.sharding import Mesh
 from jaxlib.mlir import ir
 
 from ketjit._primitives.random_keys import Seed
@@ -40,3 +41,9 @@ class RunSettings:
     workspace: Path | None = None
     seed: Seed | None = None  # That of the device.
     observer: Observer | None = None
+    mesh: Mesh | None = None  # The devices that share the state.
+
+    @property
+    def on_arrays(self) -> bool:
+        """Whether the circuit is lowered for a state that XLA holds."""
+        return self.device.is_array and self.observer is None

@@ -2,10 +2,11 @@
 
 from ketjit_mlir.choice.dense import Dense
 from ketjit_mlir.choice.offers import Assessor
-from ketjit_mlir.simulators import DENSITY, DEVICE, STATE_VECTOR
+from ketjit_mlir.simulators import DENSITY, DEVICE, STATE_VECTOR, XLA
 
 ASSESSORS: dict[str, Assessor] = {
     STATE_VECTOR.name: Dense(STATE_VECTOR),
     DENSITY.name: Dense(DENSITY),
     DEVICE.name: Dense(DEVICE),
+    XLA.name: Dense(XLA),
 }

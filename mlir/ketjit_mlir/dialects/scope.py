@@ -9,7 +9,7 @@ from ketjit_mlir.contract import MOST_WIRES
 from ketjit_mlir.dialects.attributes import Integer, Ref, is_computed
 from ketjit_mlir.dialects.base import require
 from ketjit_mlir.errors import IRError
-from ketjit_mlir.simulators import SIMULATORS
+from ketjit_mlir.simulators import ALL_SIMULATORS, XLA
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,18 @@ class Device:
     number: int = 0  # 0 for the built-in simulators.
     shots: int = 0
     one_branch: bool = False
+    shards: int = 0  # Over how many devices the state is split, if it is.
+
+    @property
+    def is_array(self) -> bool:
+        """Whether XLA holds the state, and not the runtime."""
+        return bool(self.shards) or self.simulator == XLA.name
 
     def verify(self) -> None:
         require(min(self.wires, self.shots, self.number) >= 0, "has a negative size")
         require(self.wires <= MOST_WIRES, f"has more than {MOST_WIRES} wires")
-        require(self.simulator in ("", *SIMULATORS), f"has no simulator '{self.simulator}'")
+        require(self.simulator in ("", *ALL_SIMULATORS), f"has no simulator '{self.simulator}'")
+        require(self.shards >= 0 and self.shards.bit_count() < 2, "needs a power of two of shards")
         require(len(self.labels) in (0, self.wires), "needs one label for each wire, or none")
 
 

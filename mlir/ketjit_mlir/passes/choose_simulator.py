@@ -18,7 +18,14 @@ from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.errors import IRError
 from ketjit_mlir.gates import Kind
 from ketjit_mlir.passes.base import Pass
-from ketjit_mlir.simulators import BUILT_IN, DEVICE, SIMULATORS, STATE_VECTOR, Feature, Simulator
+from ketjit_mlir.simulators import (
+    ALL_SIMULATORS,
+    BUILT_IN,
+    DEVICE,
+    STATE_VECTOR,
+    Feature,
+    Simulator,
+)
 
 _UNASKED = [name for name, simulator in BUILT_IN.items() if not simulator.only_on_request]
 
@@ -37,7 +44,7 @@ def settled_device(circuit: ir.Operation) -> Device:
 
 
 def simulator_of(circuit: ir.Operation) -> Simulator:
-    return SIMULATORS[settled_device(circuit).simulator]
+    return ALL_SIMULATORS[settled_device(circuit).simulator]
 
 
 def _needs(candidate: Candidate) -> dict[Feature, Obstacle]:
@@ -78,6 +85,8 @@ def _choose(circuit: ir.Operation) -> Device:
 
     name = device.simulator or cheapest() or STATE_VECTOR.name
     noun, offer = BUILT_IN[name].noun, answer(name)
+    if isinstance(offer, Obstacle) and device.shards:
+        raise IRError(f"shard_state splits {noun}, so it cannot run {offer.what}.", offer.site)
     if isinstance(offer, Obstacle):
         advice = f"Use simulator='{x}'." if (x := cheapest()) else "No simulator can do all of it."
         problem = f"the simulator '{name}' holds {noun}, so it cannot run {offer.what}."

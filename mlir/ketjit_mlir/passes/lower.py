@@ -45,6 +45,8 @@ class Lower(Pass):
 
 def _setup(call: calls.Call, circuit: ir.Operation) -> dict[str, Any]:
     device = settled_device(circuit)
+    if device.is_array:
+        raise IRError("a state that is an array is lowered through JAX, by qjit", call.site)
     return {
         **{x: getattr(device, x) for x in ("wires", "labels", "options", "single", "shots")},
         "simulator": list(SIMULATORS).index(device.simulator),

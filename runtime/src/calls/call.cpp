@@ -13,6 +13,7 @@ CallBuffer buffer_of(const void* raw) {
   const auto& source = *static_cast<const XLA_FFI_Buffer*>(raw);
   CallBuffer buffer;
   buffer.type = source.dtype == XLA_FFI_DataType_F64   ? Type::kReal
+                : source.dtype == XLA_FFI_DataType_F32 ? Type::kSingle
                 : source.dtype == XLA_FFI_DataType_S64 ? Type::kInt64
                 : source.dtype == XLA_FFI_DataType_S32 ? Type::kInt32
                                                        : Type::kOther;
@@ -42,9 +43,13 @@ CallBuffer Call::operand(int64_t index, Type type) const {
   return buffer;
 }
 
-CallBuffer Call::result(int64_t index, Type type) const {
+CallBuffer Call::result(int64_t index) const {
   if (index >= results()) malformed("there is no result ", index);
-  const CallBuffer buffer = buffer_of(frame_->rets.rets[index]);
+  return buffer_of(frame_->rets.rets[index]);
+}
+
+CallBuffer Call::result(int64_t index, Type type) const {
+  const CallBuffer buffer = result(index);
   if (buffer.type != type && buffer.size > 0) malformed("result ", index, " has the wrong type");
   return buffer;
 }

@@ -12,7 +12,7 @@ struct XLA_FFI_CallFrame;
 
 namespace ketjit::runtime {
 
-enum class Type { kInt32, kInt64, kReal, kOther };
+enum class Type { kInt32, kInt64, kReal, kSingle, kOther };
 
 struct CallBuffer {
   Type type = Type::kOther;
@@ -39,6 +39,7 @@ class Call {
   int64_t operands() const;
   int64_t results() const;
   CallBuffer operand(int64_t index) const;
+  CallBuffer result(int64_t index) const;
   // These check the type, unless the buffer has no elements.
   CallBuffer operand(int64_t index, Type type) const;
   CallBuffer result(int64_t index, Type type) const;

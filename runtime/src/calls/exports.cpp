@@ -8,6 +8,7 @@
 
 #include "calls/export.hpp"
 #include "calls/handlers.hpp"
+#include "calls/held_faults.hpp"
 #include "calls/table_cache.hpp"
 #include "calls/tickets.hpp"
 #include "calls/xla.hpp"
@@ -46,14 +47,27 @@ struct InProgress {
   ~InProgress() { --calls_in_progress; }
 };
 
-XLA_FFI_Error* report(XLA_FFI_CallFrame* frame, Call::Run run, Fault fault, const char* message) {
+// What a call does between ketjit_try and ketjit_catch, once its device has a fault.
+enum class AfterFault { kGivesZeros, kGivesBit, kRuns };
+
+XLA_FFI_Error* skip(const Call& call, AfterFault after) {
+  clear_results(call);
+  if (after == AfterFault::kGivesBit) invent_outcome(call);
+  return nullptr;
+}
+
+XLA_FFI_Error* report(XLA_FFI_CallFrame* frame, Call::Run run, AfterFault after, Fault fault,
+                      const char* message) {
   abandon_sessions(run);
+  if (after != AfterFault::kRuns && hold_fault(run, fault, message))
+    return skip(Call(frame), after);
   const auto code = static_cast<XLA_FFI_Error_Code>(fault);
   XLA_FFI_Error_Create_Args args{XLA_FFI_Error_Create_Args_STRUCT_SIZE, nullptr, message, code};
   return frame->api->XLA_FFI_Error_Create(&args);
 }
 
-XLA_FFI_Error* handle(XLA_FFI_CallFrame* frame, void (*body)(const Call&)) {
+XLA_FFI_Error* handle(XLA_FFI_CallFrame* frame, void (*body)(const Call&),
+                      AfterFault after = AfterFault::kGivesZeros) {
   if (frame->extension_start && frame->extension_start->type == XLA_FFI_Extension_Metadata) {
     auto& metadata =
         *reinterpret_cast<XLA_FFI_Metadata_Extension*>(frame->extension_start)->metadata;
@@ -69,15 +83,18 @@ XLA_FFI_Error* handle(XLA_FFI_CallFrame* frame, void (*body)(const Call&)) {
   try {
     last_run = run = call.run();
     work_for_run(run.id);
-    check_interrupt();
+    if (after != AfterFault::kRuns) {
+      if (holds_fault(run)) return skip(call, after);
+      check_interrupt();
+    }
     body(call);
     return nullptr;
   } catch (const Failure& failure) {
-    return report(frame, run, failure.fault, failure.what());
+    return report(frame, run, after, failure.fault, failure.what());
   } catch (const std::bad_alloc&) {
-    return report(frame, run, Fault::kMemory, "The circuit ran out of memory.");
+    return report(frame, run, after, Fault::kMemory, "The circuit ran out of memory.");
   } catch (const std::exception& error) {
-    return report(frame, run, Fault::kRefused, error.what());
+    return report(frame, run, after, Fault::kRefused, error.what());
   }
 }
 
@@ -94,12 +111,12 @@ void check(const Call& call) {
 
 }  // namespace
 
-#define KETJIT_HANDLER(name, body) \
-  KETJIT_EXPORT XLA_FFI_Error* name(XLA_FFI_CallFrame* frame) { return handle(frame, body); }
+#define KETJIT_HANDLER(name, ...) \
+  KETJIT_EXPORT XLA_FFI_Error* name(XLA_FFI_CallFrame* frame) { return handle(frame, __VA_ARGS__); }
 
 KETJIT_HANDLER(ketjit_execute, execute)
 KETJIT_HANDLER(ketjit_open, open_session)
-KETJIT_HANDLER(ketjit_record, record)
+KETJIT_HANDLER(ketjit_record, record, AfterFault::kGivesBit)
 KETJIT_HANDLER(ketjit_advance, advance)
 KETJIT_HANDLER(ketjit_gradient, gradient)
 KETJIT_HANDLER(ketjit_outcome, outcome)
@@ -107,6 +124,10 @@ KETJIT_HANDLER(ketjit_close, close_session)
 KETJIT_HANDLER(ketjit_draw, draw)
 KETJIT_HANDLER(ketjit_clock, tell_time)
 KETJIT_HANDLER(ketjit_check, check)
+KETJIT_HANDLER(ketjit_shard, shard)
+KETJIT_HANDLER(ketjit_try, start_holding, AfterFault::kRuns)
+KETJIT_HANDLER(ketjit_catch, stop_holding, AfterFault::kRuns)
+KETJIT_HANDLER(ketjit_raise, raise_first, AfterFault::kRuns)
 
 KETJIT_EXPORT const char* ketjit_instruction_set() { return instruction_set(); }
 KETJIT_EXPORT int ketjit_thread_count() { return thread_count(); }

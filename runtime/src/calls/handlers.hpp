@@ -14,6 +14,8 @@ void gradient(const Call& call);
 void outcome(const Call& call);
 void close_session(const Call& call);
 
+void shard(const Call& call);
+
 void draw(const Call& call);
 // The number of a new sequence of calls, whose keys follow from the seed.
 int64_t new_sequence(int64_t seed);

@@ -112,7 +112,8 @@ class Decoder {
 
   static void check_shape(const Gate& gate, const GateInfo& info) {
     const int64_t wires = gate.wires.count, parts = gate.parts.count;
-    const bool may_be_empty = info.kind == GateKind::kPauli || info.kind == GateKind::kBasis;
+    const bool may_be_empty = info.kind == GateKind::kPauli || info.kind == GateKind::kBasis ||
+                              info.kind == GateKind::kDiagonal;
     if ((info.wires >= 0 ? wires != info.wires : wires == 0 && !may_be_empty) ||
         (info.strengths > 0 && wires > kMostChannelWires)) {
       malformed(info.name, " has ", wires, " wires");

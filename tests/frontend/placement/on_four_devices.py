@@ -12,6 +12,7 @@ from jax.sharding import AxisType, NamedSharding
 from numpy.testing import assert_allclose
 
 import ketjit
+import ketjit_runtime
 
 DEVICE = qml.device("default.qubit", wires=2)
 W, X = np.array([0.7, -0.3]), np.linspace(0.2, 2.9, 8)
@@ -267,3 +268,24 @@ def test_a_fault_in_a_repeated_circuit_is_an_exception():
     circuit = ketjit.qjit(qml.QNode(lambda wires: qml.expval(qml.Z(wires.sum())), DEVICE))
     with pytest.raises(Exception, match="wire 6"):
         circuit(sharded(np.arange(4), mesh()))
+
+
+def until_one(wire):
+    """An open circuit, whose loop would never end if every outcome after a fault were 0."""
+
+    @ketjit.while_loop(lambda bit, angle: bit == 0)
+    def turn(bit, angle):
+        qml.RX(angle, wire)
+        return ketjit.measure(0), jnp.cos(angle) + np.pi
+
+    turn(False, np.pi)
+    return qml.expval(qml.Z(0))
+
+
+@pytest.mark.parametrize("circuit", [lambda wire: qml.expval(qml.Z(wire)), until_one])
+def test_a_fault_in_one_share_of_a_batch_ends_all_devices(circuit):
+    total = ketjit.qjit(lambda wires: ketjit.vmap(qml.QNode(circuit, DEVICE))(wires).sum())
+    with pytest.raises(Exception, match=r"devices.py:\d+: .* wire 6"):
+        total(sharded(np.array([0, 0, 6, 0]), mesh()))
+    assert_same(abs(total(sharded(np.zeros(4, int), mesh()))), 4)
+    assert ketjit_runtime.live_sessions() == 0

@@ -175,6 +175,16 @@ void Simulation::restore(size_t target, Tangents& state) {
 
 void Simulation::sweep(Tangents& state, Tangents& costate, const Pause& pause) {
   if (!std::exchange(running_, false)) start_run();
+  backwards(kZeroState, state, costate, pause);
+}
+
+void Simulation::rewind(Tangents& state, Tangents& costate) {
+  first_wanted_pass_ = 0;
+  backwards(kAnyState, state, costate, {});
+}
+
+// Only a sweep back to |0...0> may stop at the first wanted step.
+void Simulation::backwards(Start start, Tangents& state, Tangents& costate, const Pause& pause) {
   const uint32_t* end = wanted_[1].end;
   for (size_t p = schedule_.passes.size(); p-- > first_wanted_pass_;) {
     const Pass& pass = schedule_.passes[p];
@@ -186,8 +196,9 @@ void Simulation::sweep(Tangents& state, Tangents& costate, const Pause& pause) {
       continue;
     }
     bind(pass);
-    const auto last = p == first_wanted_pass_ ? std::optional(first_wanted_step_) : std::nullopt;
-    run_backwards(schedule_, pass, tables_, undo, last, state, costate);
+    const bool ends = start == kZeroState && p == first_wanted_pass_;
+    const auto last = ends ? std::optional(first_wanted_step_) : std::nullopt;
+    run_backwards(schedule_, pass, tables_, start, undo, last, state, costate);
     const uint32_t* first =
         std::lower_bound<const uint32_t*>(wanted_[1].first, end, pass.first_step);
     if (first != end) schedule_.layout.backend->pull(binding(first, end, true));

@@ -32,6 +32,9 @@ class Simulation {
   // Runs the first passes again, and pauses before, between and after them.
   void retrace(size_t passes, Tangents& state, const Pause& pause);
 
+  // The same for a unitary part of a circuit, which leaves both states as they were before it.
+  void rewind(Tangents& state, Tangents& costate);
+
   // Adds the gradients that sweeps have left out.
   void finish();
 
@@ -47,6 +50,7 @@ class Simulation {
   void bind(const Pass& pass);
   Binding binding(const uint32_t* first, const uint32_t* end, bool varying) const;
   void forwards(const Pass& pass, Start start, Tangents& state);
+  void backwards(Start start, Tangents& state, Tangents& costate, const Pause& pause);
   void restore(size_t pass, Tangents& state);
 
   const Schedule& schedule_;

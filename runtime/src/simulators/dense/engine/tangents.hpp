@@ -16,6 +16,10 @@ class Tangents {
     }
   }
 
+  // These lie in memory that somebody else owns.
+  Tangents(const Layout& layout, int order, const Components& data)
+      : layout_(layout), count_(1 << order), data_(data) {}
+
   const Layout& layout() const { return layout_; }
   int count() const { return count_; }
   const Components& data() const { return data_; }

@@ -211,9 +211,10 @@ void run_forwards(const Schedule& schedule, const Pass& pass, const Tables& tabl
   });
 }
 
-void run_backwards(const Schedule& schedule, const Pass& pass, const Tables& tables, bool undo,
-                   std::optional<uint32_t> last_step, Tangents& state, Tangents& costate) {
-  const Tiles tiles(schedule, pass, kZeroState);
+void run_backwards(const Schedule& schedule, const Pass& pass, const Tables& tables, Start start,
+                   bool undo, std::optional<uint32_t> last_step, Tangents& state,
+                   Tangents& costate) {
+  const Tiles tiles(schedule, pass, start);
   const int components = state.count();
   const size_t pack_reals = 2 * schedule.layout.width, size = pass.packs * pack_reals;
   const size_t extra = (tiles.chunks() - 1) * components * size;
@@ -224,7 +225,7 @@ void run_backwards(const Schedule& schedule, const Pass& pass, const Tables& tab
                  : tables.totals[c] + pass.first_pack * pack_reals;
   };
   tiles.visit(3 * components, [&](size_t chunk, Mask number) {
-    Tile(schedule, pass, tables, kZeroState, components, number)
+    Tile(schedule, pass, tables, start, components, number)
         .backwards(state.data(), costate.data(), undo, last_step,
                    {totals(chunk, 0), totals(chunk, components - 1)});
   });

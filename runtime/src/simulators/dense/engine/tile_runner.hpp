@@ -20,7 +20,8 @@ void run_forwards(const Schedule& schedule, const Pass& pass, const Tables& tabl
 // Takes the costate back through the pass, and adds to the totals. If `undo`, the state comes as
 // the pass's output and leaves as its input; otherwise it is the input throughout. If the sweep has
 // its last step in this pass, both states are left undefined.
-void run_backwards(const Schedule& schedule, const Pass& pass, const Tables& tables, bool undo,
-                   std::optional<uint32_t> last_step, Tangents& state, Tangents& costate);
+void run_backwards(const Schedule& schedule, const Pass& pass, const Tables& tables, Start start,
+                   bool undo, std::optional<uint32_t> last_step, Tangents& state,
+                   Tangents& costate);
 
 }  // namespace ketjit
