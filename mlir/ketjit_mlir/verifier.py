@@ -26,6 +26,7 @@ from ketjit_mlir.dialects.quantum import (
 from ketjit_mlir.dialects.readouts import Readout
 from ketjit_mlir.dialects.scope import Device, Scope
 from ketjit_mlir.errors import IRError
+from ketjit_mlir.hardware.machine import machine_of
 from ketjit_mlir.spans import Mark
 
 _IN_TABLE = "is in a loop or a branch that the runtime executes by itself"
@@ -76,6 +77,8 @@ def _verify_circuit(function: ir.Operation) -> None:
     with _blame(function):
         device = circuits.device_of(function)
         device.verify()
+        if machine := machine_of(function):
+            machine.verify(device.wires)
         require(len(circuits.blocks(function)) == 1, "needs a body of one block")
         signature = function.attributes["function_type"].value
         state = [base.state_type()]

@@ -26,6 +26,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ketjit_leave_callback": (None, c_void_p, c_bool),
     "ketjit_open_native": (c_void_p, c_void_p, c_int, c_char_p, c_char_p),
     "ketjit_run_native": (None, c_void_p, c_void_p, c_int64, c_char_p),
+    "ketjit_add_substitutes": (None, c_void_p, c_void_p, c_int64, c_char_p),
     "ketjit_close_native": (None, c_void_p),
     "ketjit_register_device": (c_int64, c_char_p, c_int, c_bool, c_void_p, c_void_p),
     "ketjit_unregister_device": (None, c_int64),

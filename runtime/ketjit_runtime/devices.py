@@ -7,13 +7,13 @@ import enum
 import itertools
 import os
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_void_p
 from typing import Any
 
 from ketjit_runtime._faults import DEVICE_FAULT, FaultError
 from ketjit_runtime._library import library
-from ketjit_runtime.circuits import CCircuit, Circuit, Kind, from_c, to_c
+from ketjit_runtime.circuits import CCircuit, Circuit, Gate, Kind, from_c, to_c
 
 # Those of ketjit_device.h.
 _VERSION = 1
@@ -72,8 +72,15 @@ class NativeInstance:
         weakref.finalize(self, library().ketjit_close_native, self.handle)
 
     def run(self, circuits: Sequence[Circuit]) -> None:
+        self._call(library().ketjit_run_native, circuits)
+
+    def add_substitutes(self, rules: Iterable[list[Gate]]) -> None:
+        """Before any run. Each is a gate that the runtime may add, and then those that make it."""
+        self._call(library().ketjit_add_substitutes, [Circuit(x, [], 0, 0) for x in rules])
+
+    def _call(self, function: Callable[..., None], circuits: Sequence[Circuit]) -> None:
         message = ctypes.create_string_buffer(_MESSAGE_SIZE)
-        library().ketjit_run_native(self.handle, to_c(circuits), len(circuits), message)
+        function(self.handle, to_c(circuits), len(circuits), message)
         if message.value:
             raise RuntimeError(message.value.decode(errors="replace"))
 
@@ -94,7 +101,7 @@ class Registration:
         run: fills the results of a batch of circuits.
         role: what the runtime asks of it.
         has_any_wires: whether it takes wires beyond those of the register.
-        native: takes the batches that need no decomposition, in place of `run`.
+        native: takes the batches that need no Python, in place of `run`.
     """
 
     def __init__(

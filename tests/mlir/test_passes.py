@@ -24,6 +24,14 @@ def test_before_and_after(name, capfd):
     assert checked.returncode == 0, checked.stdout + checked.stderr
 
 
+def test_the_command_line_gives_any_circuit_a_target(capfd):
+    file = Path(__file__).parent / "passes" / "route.mlir"
+    target = ["--gates", "RX,RY,IsingXX", "--coupling", "4-7,7-5"]
+    assert main([str(file), *target, "--pass", "route", "--pass", "decompose"]) == 0
+    text = capfd.readouterr().out
+    assert 'name = "IsingXX"' in text and "qubits = [7, " in text and '"CZ"' not in text
+
+
 def test_equal_values_with_other_derivatives_do_not_cancel():
     @qnode(1)
     def circuit(x, zero):

@@ -41,6 +41,14 @@ def test_qaoa_finds_the_best_cut(example):
     assert is_picture("qaoa.png")
 
 
+def test_a_circuit_trains_for_a_noisy_line_and_is_exported(example):
+    energies = example("noisy_line").main(qubits=3, layers=1, steps=60)
+    assert energies["exact"] + 0.02 < energies["noisy"] < 0.9 * energies["exact"]
+    assert energies["ideal"] == pytest.approx(energies["exact"], abs=1e-2)
+    assert "cz q[" in Path("noisy_line.qasm").read_text()
+    assert "base_profile" in Path("noisy_line.ll").read_text()
+
+
 def test_the_classifier_learns(example):
     assert example("classifier").main(steps=200) > 0.9
     assert is_picture("classifier.png")

@@ -202,6 +202,20 @@ def test_an_exception_reaches_the_caller_and_the_device_is_freed():
     assert alive() is None
 
 
+def test_a_native_device_gets_other_gates_without_python(toy, monkeypatch):
+    def circuit(x, measure):
+        ketjit.for_loop(0, 2, 1)(lambda i: qml.CRX(x, [i, i + 1]) and qml.SX(i))()
+        qml.Toffoli([0, 1, 2])
+        return measure()
+
+    device = ketjit.NativeDevice(toy, 3)
+    monkeypatch.setattr(device, "execute", None)
+    for measure, shots in ((qml.state, None), (lambda: qml.expval(qml.Y(1)), 20_000)):
+        expected = qml.QNode(circuit, qml.device("default.qubit", wires=3))(0.8, measure)
+        found = ketjit.qjit(qml.QNode(circuit, device, shots=shots), static_argnums=1)(0.8, measure)
+        np.testing.assert_allclose(found, expected, atol=0.04 if shots else 1e-12)
+
+
 def test_a_native_device_needs_no_python_for_its_own_gates(toy):
     device = pickle.loads(pickle.dumps(ketjit.NativeDevice(toy, 2)))
     with qml.Tracker(device) as tracker:

@@ -87,7 +87,8 @@ class _Scope:
 class RandomProgram:
     """A function of `x`, a vector of angles, and of `n`, a small integer."""
 
-    def __init__(self, seed, wires=4, *, control_flow=True, measurements=True, length=9):
+    def __init__(self, seed, wires=4, *, control_flow=True, measurements=True, length=9, moves=0.3):
+        self._moves = moves  # The share of the gates whose wires are computed.
         self._rng = rng = np.random.default_rng(seed)
         self.wires = wires
         self.x, self.n = rng.uniform(-2, 2, ANGLES), int(rng.integers(1, 4))
@@ -164,7 +165,7 @@ class RandomProgram:
         info = fitting[rng.integers(len(fitting))]
         word = "".join(rng.choice(list("XYZ"), min(len(wires), 3))) * (rng.random() < 0.1)
         places = [int(k) for k in rng.permutation(len(wires))[: len(word) or info.wires]]
-        moves, angles = rng.random() < 0.3, [self._angle(), self._angle()]
+        moves, angles = rng.random() < self._moves, [self._angle(), self._angle()]
         # A second gate of the same kind gives the passes something to cancel or merge.
         echo = rng.choice(["none", "same", "inverse"], p=[0.7, 0.15, 0.15])
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ketjit._base.errors import CompileError
+from ketjit._devices import Target
 from ketjit_mlir.passes import OPTIMISATIONS, Pass
 
 # They steer Catalyst's own tool chain, and change no result.
@@ -23,8 +24,8 @@ _REFUSED: dict[str, tuple[tuple[Any, ...], str]] = {
     "pass_plugins": ((None, [], (), set()), "Write a pass in Python, and give it in `passes`."),
     "pipelines": ((None,), "Use `passes`."),
     "skip_preprocess": ((False,), "Operators are always decomposed."),
-    "target": (("binary", "mlir", "jaxpr"), "Read `.jaxpr`, `.mlir` or `.mlir_opt`."),
 }
+_CATALYST_TARGETS = "binary", "mlir", "jaxpr"  # They say where its tool chain stops.
 
 
 def check_catalyst_options(options: dict[str, Any]) -> None:
@@ -35,6 +36,17 @@ def check_catalyst_options(options: dict[str, Any]) -> None:
             )
         if name not in _REFUSED and name not in _IGNORED:
             raise TypeError(f"qjit has no option {name!r}.")
+
+
+def choose_target(target: object) -> Target | None:
+    if isinstance(target, str) and target not in _CATALYST_TARGETS:
+        raise CompileError(
+            f"qjit: Catalyst's option target={target!r} is not supported. Read `.jaxpr`, `.mlir` "
+            "or `.mlir_opt`, or give a ketjit.Target."
+        )
+    if not isinstance(target, Target | str | None):
+        raise TypeError(f"qjit: target takes a ketjit.Target, not a {type(target).__name__}.")
+    return target if isinstance(target, Target) else None
 
 
 def choose_passes(passes: Iterable[Any] | None) -> tuple[Pass, ...] | None:

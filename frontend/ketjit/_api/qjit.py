@@ -21,7 +21,7 @@ from ketjit import _exports, _saving
 from ketjit._api import signatures
 from ketjit._api.advice import advice
 from ketjit._api.as_qnode import AsQNode
-from ketjit._api.options import check_catalyst_options, choose_passes
+from ketjit._api.options import check_catalyst_options, choose_passes, choose_target
 from ketjit._api.sharding import mesh_for_states
 from ketjit._api.specialising import Specialiser
 from ketjit._autograph import convert, run_autograph
@@ -30,6 +30,7 @@ from ketjit._base.tracing_state import Options, current_options, tracing
 from ketjit._base.wrappers import Function, require_callable, wraps
 from ketjit._capture.queue import Queue, current_target
 from ketjit._compat import jax_internals
+from ketjit._devices import Target
 from ketjit._measurements import tallies
 from ketjit._primitives import random_keys
 from ketjit._qnode.arguments import is_measurement
@@ -173,6 +174,7 @@ class QJIT:
     def resources(self, /, *args: Any, **kwargs: Any) -> _exports.Resources:
         """The `gates`, `depth`, `wires` and `state_bytes` of one call, after optimisation.
 
+        `two_qubit_gates` and `two_qubit_depth` count those alone, and `print` gives a table.
         `simulator` names what runs the largest circuit, and `reason` says why. Nothing is
         simulated: every mid-circuit measurement gives 0, and so does every result.
         """
@@ -181,6 +183,13 @@ class QJIT:
     def to_openqasm(self, /, *args: Any, **kwargs: Any) -> str:
         """The circuit that these arguments give, as OpenQASM 3."""
         return _exports.to_openqasm(self._jit_with, args, kwargs)
+
+    def to_qir(self, /, *args: Any, **kwargs: Any) -> str:
+        """The circuit that these arguments give, as QIR. It needs `pyqir`.
+
+        It has the base profile, or the adaptive one where there is feedback.
+        """
+        return _exports.to_qir(self._jit_with, args, kwargs)
 
     def save(self, path: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> None:
         """Writes the program for these arguments' shapes to a file, which `ketjit.load` runs.
@@ -282,6 +291,7 @@ def qjit(
     abstracted_axes: Any = None,
     disable_assertions: bool = False,
     shard_state: jax.sharding.Mesh | None = None,
+    target: Target | str | None = None,
     **catalyst_options: Any,
 ) -> Any:
     """Compiles a function that mixes JAX code with any number of QNodes.
@@ -305,6 +315,8 @@ def qjit(
         abstracted_axes: Catalyst's names for axes whose sizes vary. Each size compiles anew.
         disable_assertions: leaves out every `debug_assert`.
         shard_state: a mesh of a power of two of devices, over which each state is split.
+        target: a `Target`. Circuits are compiled to its gates and its coupling graph, and then
+            run, counted and exported in that form.
     """
     given = {
         name: value for name, value in locals().items() if name not in ("fn", "catalyst_options")
@@ -334,6 +346,7 @@ def qjit(
         passes=choose_passes(passes),
         simulator=simulator,
         shard_state=mesh_for_states(shard_state),
+        target=choose_target(target),
         workspace=workspace,
     )
     compiled = _compiled(fn, options, static_argnums, static_argnames)

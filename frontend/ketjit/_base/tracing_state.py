@@ -36,6 +36,7 @@ class Options:
     passes: tuple[Any, ...] | None = None
     simulator: str | None = None
     shard_state: jax.sharding.Mesh | None = None
+    target: Any = None  # A `Target`.
     workspace: Path | None = None  # Where the IR after each pass is kept.
     watcher: Any = None  # Sees the circuits in place of their devices.
 

@@ -115,6 +115,11 @@ class CaptureTarget:
         return self.built_in and not self.shots
 
     @property
+    def takes_any_matrix(self) -> bool:
+        """Whether a matrix is applied as it is, unitary or not, and has a derivative."""
+        return self.exact and not self.options.target
+
+    @property
     def single(self) -> bool:
         if self.options.precision is not None:
             return self.options.precision == "single"
@@ -129,6 +134,8 @@ class CaptureTarget:
         """What will get the circuit and lacks the feature, if anything."""
         if self.options.watcher and self.options.watcher.role == Role.SEES_ALL:
             return "an export"
+        if self.options.target:
+            return "a target"
         if feature in self.simulator.features:
             return ""
         return f"the simulator '{self.simulator.name}'" if self.built_in else self.simulator.noun

@@ -16,11 +16,20 @@ from pennylane.exceptions import DeviceError
 
 import ketjit_runtime
 from ketjit._devices.decomposition import Decomposer
+from ketjit._devices.substitutes import substitute_for
 from ketjit_mlir.gates import PAULI_LETTERS
+from ketjit_mlir.hardware.machine import Machine
 from ketjit_runtime.circuits import Circuit, Gate, Kind, Readout, Term
 from ketjit_runtime.devices import NativeInstance
 
 Later = Callable[[], Any]
+# It adds them to change a basis, to reset a wire and to copy a measured one.
+_OF_THE_RUNTIME = (
+    Gate("Hadamard", (0,)),
+    Gate("S", (0,), inverted=True),
+    Gate("PauliX", (0,)),
+    Gate("CNOT", (0, 1)),
+)
 
 
 @qml.devices.modifiers.simulator_tracking
@@ -28,7 +37,8 @@ Later = Callable[[], Any]
 class NativeDevice(qml.devices.Device):
     """A device in a shared library that implements `ketjit_device.h`.
 
-    Under `qjit`, circuits in its gate set reach it without Python. Others are decomposed first.
+    Under `qjit`, circuits are decomposed to its gates when they compile, and reach it without
+    Python.
 
     Args:
         path: the library's file.
@@ -47,6 +57,8 @@ class NativeDevice(qml.devices.Device):
         self._arguments = os.path.abspath(path), list(self.wires), options
         self._indices = {label: index for index, label in enumerate(self.wires)}
         self._instance = NativeInstance(path, len(self.wires), json.dumps(options))
+        machine = machine_of_device(self)
+        self._instance.add_substitutes([x, *substitute_for(x, machine)] for x in _OF_THE_RUNTIME)
 
     def __reduce__(self) -> Any:
         path, wires, options = self._arguments
@@ -166,6 +178,11 @@ class NativeDevice(qml.devices.Device):
         word, coefficient = item
         letters = tuple(map(PAULI_LETTERS.index, word.values()))
         return Term(float(np.real(coefficient)), tuple(self._indices[w] for w in word), letters)
+
+
+def machine_of_device(device: NativeDevice) -> Machine:
+    """Its noise may depend on the gates, and Python can deal with any that the pass leaves."""
+    return Machine(tuple(sorted(device.gates)), as_written=True, lenient=True)
 
 
 def _one_or_all(results: Iterable[Any]) -> Any:

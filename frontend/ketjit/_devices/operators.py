@@ -19,6 +19,7 @@ from ketjit_mlir.gates import (
     PAULI_MATRICES,
     Kind,
 )
+from ketjit_mlir.hardware.steps import Shape, euler_angles
 from ketjit_runtime.circuits import Gate
 
 
@@ -95,6 +96,27 @@ def _plain_operator(gate: Gate, wires: list[Hashable]) -> Any:
     if kind is Kind.CHANNEL:
         return _channel(gate.entries, wires)
     return getattr(qml, gate.name)(*gate.parameters, wires=wires)
+
+
+def native_operator(name: str, shape: Shape, numbers: Sequence[Any], wires: list[Hashable]) -> Any:
+    """A gate of the table under its name in a target. The numbers are its angle, or its entries."""
+    if name != shape.label:
+        return getattr(qml, name)(*euler_form(name, shape, numbers), wires=wires)
+    reals = numbers if GATES[shape.name].has_angle else np.array(numbers, complex).view(float)
+    gate = Gate(shape.name, tuple(range(len(wires))), tuple(reals), shape.letters)
+    op = _plain_operator(gate, wires)
+    return qml.ops.Adjoint(op) if shape.inverted else op
+
+
+def euler_form(name: str, shape: Shape, numbers: Sequence[Any]) -> tuple[Any, ...]:
+    """The angles of the `U1`, `U3` or `Rot` that a gate on one wire is, up to a phase."""
+    if shape.name == "QubitUnitary":
+        first, tilt, last = euler_angles(np.reshape(numbers, (2, 2)))
+    else:
+        ends = np.pi / 2 if shape.name == "RX" else 0.0
+        is_tilt = shape.name in ("RX", "RY")
+        first, tilt, last = (ends, numbers[0], 0.0 - ends) if is_tilt else (numbers[0], 0.0, 0.0)
+    return {"U1": (first,), "U3": (tilt, last, first), "Rot": (first, tilt, last)}[name]
 
 
 def _channel(superoperator: np.ndarray, wires: list[Hashable]) -> Any:

@@ -19,11 +19,13 @@ import ketjit_runtime
 from ketjit._base import faults
 from ketjit._base.errors import CompileError
 from ketjit._base.jaxpr_tools import is_traced
+from ketjit._exports.carriers import Carriers
 from ketjit._staging.settings import RunSettings
 from ketjit_mlir import circuits
 from ketjit_mlir.contract import Fault
 from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.export.flat import ClosedProgram, NeedsRuntime
+from ketjit_mlir.hardware.machine import Machine, machine_of
 from ketjit_mlir.passes.light_cone import LightCone
 from ketjit_mlir.simulators import DEVICE
 from ketjit_runtime.circuits import Circuit
@@ -45,6 +47,7 @@ class Seen:
     site: str
     labels: Sequence[Hashable]
     device: Device
+    machine: Machine | None
 
 
 @dataclass(frozen=True)
@@ -63,31 +66,39 @@ class Recorded(Seen):
     """The first readout of a branch has all the wires, and any others those measured at the end."""
 
     branches: list[Circuit]
+    carriers: Carriers
 
 
 def inspect_call(
-    jit: Callable[..., Any], args: Any, kwargs: Any, role: Role, use: Callable[[list[Seen]], _T]
+    jit: Callable[..., Any],
+    args: Any,
+    kwargs: Any,
+    role: Role,
+    use: Callable[[list[Seen]], _T],
+    with_values: bool = False,
 ) -> _T:
     """What `use` makes of the runs of one call. `jit(**changes)` compiles with other options."""
     if any(is_traced(leaf) for leaf in jax.tree.leaves((args, kwargs))):
         raise TypeError("Circuits can be inspected only for concrete arguments.")
     try:
-        return use(Watcher(role, reads=True).watch(jit, args, kwargs))
+        return use(Watcher(role, with_values, reads=True).watch(jit, args, kwargs))
     except NeedsRuntime:
         pass
-    return use(Watcher(role, reads=False).watch(jit, args, kwargs))
+    return use(Watcher(role, with_values, reads=False).watch(jit, args, kwargs))
 
 
 class Watcher:
-    def __init__(self, role: Role, reads: bool) -> None:
-        self.role, self.reads = role, reads
+    def __init__(self, role: Role, with_values: bool, reads: bool) -> None:
+        self.role, self.with_values, self.reads = role, with_values, reads
         self.only_counts = reads and role is Role.SEES_ZEROS
         self._runs: list[Seen] = []
 
     def redirect(self, settings: RunSettings, labels: Sequence[Hashable]) -> RunSettings:
         observer = _Observer(self, settings.site, labels)
         # The reader of a circuit may measure any wire, so no gate lies outside its light cone.
-        skipped = LightCone if self.role is Role.SEES_ALL else ()
+        # A target's circuit is counted as it is exported.
+        has_target = settings.machine and not settings.machine.lenient
+        skipped = LightCone if self.role is Role.SEES_ALL or has_target else ()
         passes = tuple(item for item in settings.passes if not isinstance(item, skipped))
         return dataclasses.replace(
             settings, passes=passes, registration=observer.recorder, observer=observer
@@ -121,21 +132,25 @@ class _Observer:
 
     def __init__(self, watcher: Watcher, site: str, labels: Sequence[Hashable]) -> None:
         self._watcher, self._place, self.only_counts = watcher, (site, labels), watcher.only_counts
-        self._device = Device(0)
+        self._compiled: tuple[Device, Machine | None] = Device(0), None
+        self._carriers = Carriers()
         self.recorder = Registration("that records circuits", self._record, role=watcher.role)
 
     def _record(self, branches: list[Circuit]) -> None:
-        self._watcher.add(Recorded(*self._place, self._device, branches))
+        self._watcher.add(Recorded(*self._place, *self._compiled, branches, self._carriers))
 
     def take(self, module: ir.Module) -> Callable[[int, Sequence[np.ndarray]], None] | None:
         """The device changes last, so that the passes do what they would do for the real one."""
         (circuit,) = circuits.circuits(module).values()
-        self._device = device = circuits.device_of(circuit)
+        self._compiled = device, machine = circuits.device_of(circuit), machine_of(circuit)
         if self._watcher.reads and circuits.is_closed(circuit):
             program = ClosedProgram.of(circuit)
             return lambda rows, banks: self._watcher.add(
-                Read(*self._place, device, program, rows, banks[: program.banks])
+                Read(*self._place, device, machine, program, rows, banks[: program.banks])
             )
+        if self._watcher.role is Role.SEES_ALL:
+            self._carriers = Carriers()
+            self._carriers.add_to(circuit, self._watcher.with_values)
         changed = dataclasses.replace(
             device, number=self.recorder.number, simulator=DEVICE.name, shards=0
         )

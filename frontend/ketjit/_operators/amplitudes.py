@@ -40,7 +40,7 @@ def decomposition(op: Any, builder: Builder) -> list[Any]:
         "where its gates change by a jump, and the result depends on more than the prepared state.",
         builder.site,
     )
-    if not target.exact or target.options.watcher:
+    if not target.takes_any_matrix or target.options.watcher:
         state = guards.refuse_derivative(state, small.any(), message)
         return _gates(*_angles(state, small | padding), wires)
     target.edges.note(message, op.data[0], is_singular)
@@ -132,6 +132,12 @@ def _multiplexed(rotation: Any, angles: Any, wires: list[Any]) -> list[Any]:
 
 def _gates(turns: list[Any], phases: Any, wires: list[Any]) -> list[Any]:
     gates = [g for k, x in enumerate(turns) for g in _multiplexed(qml.RY, x, wires[: k + 1])]
+    return [*gates, *phase_gates(phases, wires)]
+
+
+def phase_gates(phases: Any, wires: list[Any]) -> list[Any]:
+    """They give each basis state its phase."""
+    gates = []
     for k in range(len(wires)):
         means = phases.reshape(2**k, 2, -1).mean(2)
         gates += _multiplexed(qml.RZ, means[:, 1] - means[:, 0], wires[: k + 1])

@@ -27,7 +27,11 @@ _AT_A_KINK = (
 
 
 def matrix(op: Any, builder: Builder) -> Any:
-    (block, norm), edges, exact = _normalised(op), builder.target.edges, builder.target.exact
+    (block, norm), edges, exact = (
+        _normalised(op),
+        builder.target.edges,
+        builder.target.takes_any_matrix,
+    )
 
     def complement(part: Any) -> Any:
         rest = _deficit(part)

@@ -59,7 +59,7 @@ def pauli_rotations(op: Any, builder: Builder) -> list[Any] | None:
         if not is_traced(angle):
             if not np.allclose(angle.imag, 0, atol=1e-14):
                 return None
-        elif builder.target.exact and len(op.wires) <= _MOST_WIRES_FOR_ANY_COEFFICIENT:
+        elif builder.target.takes_any_matrix and len(op.wires) <= _MOST_WIRES_FOR_ANY_COEFFICIENT:
             return None
         else:
             builder.require(

@@ -17,6 +17,7 @@ from ketjit._capture import copies, subclasses
 from ketjit._capture.builder import Builder, as_array
 from ketjit._capture.queue import Entry, plain_pennylane
 from ketjit._capture.target import HoldsSnapshot
+from ketjit._devices.target import machine_for
 from ketjit._operators import (
     formulas,
     handover,
@@ -24,6 +25,7 @@ from ketjit._operators import (
     orbitals,
     own_operators,
     requests,
+    traced_matrices,
 )
 from ketjit_mlir.dialects import quantum
 from ketjit_mlir.dialects.attributes import Integer, Ref
@@ -130,7 +132,9 @@ def _add_own(op: Any, builder: Builder, mods: Modifiers) -> None:
         state = as_array(formulas.checked(op.state_vector, op, builder))
         rows = state.reshape(*state.shape[: op.batch_size is not None], -1)
         add(qml.StatePrep(rows, op.wires), builder, mods)
-    elif own_operators.prefers_matrix(op, builder, builder.target.exact or bool(mods.controls)):
+    elif own_operators.prefers_matrix(
+        op, builder, builder.target.takes_any_matrix or bool(mods.controls)
+    ):
         add_matrix(op, builder, mods)
     else:
         decompose(op, builder, mods)
@@ -203,8 +207,28 @@ def add_matrix(op: Any, builder: Builder, mods: Modifiers) -> None:
         )
     if len(op.wires) > matrices.MOST_WIRES:
         raise builder.error(f"{op.name} has no decomposition, and too many wires for a matrix.")
-    matrix = builder.row(matrices.matrix_of(op, builder), 2)
-    gate(builder, mods, "QubitUnitary", op.wires, (builder.complex(matrix),))
+    _add_entries("QubitUnitary", builder.row(matrices.matrix_of(op, builder), 2), op, builder, mods)
+
+
+def needs_angles(name: str, entries: Any, op: Any, builder: Builder, mods: Modifiers) -> bool:
+    """Whether a target needs rotations in place of a gate with these entries."""
+    target = builder.target.options.target
+    if target is None or not is_traced(entries):
+        return False
+    is_modified = bool(mods) or builder.target.open_modifiers
+    is_native = machine_for(target, (), False).spelling(name, len(op.wires)) == name
+    return bool(is_modified) or not is_native
+
+
+def _add_entries(name: str, entries: Any, op: Any, builder: Builder, mods: Modifiers) -> None:
+    if not needs_angles(name, entries, op, builder, mods):
+        gate(builder, mods, name, op.wires, (builder.complex(entries),))
+    elif isinstance(op, qml.ops.Evolution) and matrices.is_constant(op.base):
+        add_all(traced_matrices.of_evolution(op, builder), builder, mods)
+    elif name == "QubitUnitary":
+        add_all(traced_matrices.of_matrix(entries, op.name, list(op.wires), builder), builder, mods)
+    else:
+        add_all(traced_matrices.of_diagonal(entries, list(op.wires), builder), builder, mods)
 
 
 @add_other.register(qml.BasisRotation)
@@ -227,13 +251,17 @@ def _nothing(op: Any, builder: Builder, mods: Modifiers) -> None:
             "a loop of unknown length, or another operator."
         )
         raise HoldsSnapshot(located(message, builder.site))
-    if builder.target.built_in or isinstance(op, qml.Identity):
+    if isinstance(op, qml.Identity) or (
+        builder.target.built_in and not builder.target.options.target
+    ):
         for wire in op.wires:
             gate(builder, Modifiers(), "Identity", [wire])
     else:  # Another device might follow each identity with noise.
         builder.wires([wire for wire in op.wires if not is_traced(wire)], op.name)
     if isinstance(op, qml.Barrier) and not op.only_visual:
-        builder.add(quantum.Barrier(site=builder.site))
+        known = () if any(map(is_traced, op.wires)) else op.wires
+        across = tuple(builder.target.indices[wire] for wire in known)
+        builder.add(quantum.Barrier(across=across, site=builder.site))
 
 
 @add_other.register(qml.ops.Adjoint)
@@ -268,10 +296,9 @@ def _pauli_rotation(op: Any, builder: Builder, mods: Modifiers) -> None:
 @add_other.register(qml.QubitUnitary)
 def _unitary(op: Any, builder: Builder, mods: Modifiers) -> None:
     matrix = op.data[0].toarray() if scipy.sparse.issparse(op.data[0]) else op.data[0]
-    gate(builder, mods, "QubitUnitary", op.wires, (builder.complex(builder.row(matrix, 2)),))
+    _add_entries("QubitUnitary", builder.row(matrix, 2), op, builder, mods)
 
 
 @add_other.register(qml.DiagonalQubitUnitary)
 def _diagonal(op: Any, builder: Builder, mods: Modifiers) -> None:
-    entries = builder.complex(builder.row(op.data[0], 1))
-    gate(builder, mods, "DiagonalQubitUnitary", op.wires, (entries,))
+    _add_entries("DiagonalQubitUnitary", builder.row(op.data[0], 1), op, builder, mods)

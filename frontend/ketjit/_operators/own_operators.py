@@ -67,7 +67,7 @@ def _needs_matrix(op: Any, builder: Builder, phase_matters: bool) -> bool:
     except Exception:  # The user's matrix may be written for NumPy alone.
         return False
     target, is_cheap = builder.target, len(op.wires) <= _MOST_WIRES_OF_A_CHEAP_MATRIX
-    if target.exact and not target.options.watcher and is_cheap and not formula:
+    if target.takes_any_matrix and not target.options.watcher and is_cheap and not formula:
         return True
     distance = jax.lax.stop_gradient(_distance(own, gates, phase_matters))
     tolerance = max(jnp.finfo(x.dtype).eps for x in formulas.traced_parameters(op)) ** 0.5

@@ -54,7 +54,7 @@ def _whole_power(op: Any, count: int, builder: Builder, mods: Modifiers) -> None
         count %= _FIXED_ORDER
     elif base.has_matrix and len(op.wires) <= (6 if abs(count) < 1024 else 10):
         constant = matrices.is_constant(op)
-        many = abs(count) > (8 if constant else 64 if builder.target.exact else 1 << 16)
+        many = abs(count) > (8 if constant else 64 if builder.target.takes_any_matrix else 1 << 16)
         inverts = (
             count < 0 and constant and not matrices.is_unitary(matrices.matrix_of(base, builder))
         )

@@ -24,6 +24,7 @@ from ketjit._operators.operators import (
     add_other,
     decompose,
     gate,
+    needs_angles,
     require_unitary,
 )
 from ketjit._primitives import guards
@@ -43,7 +44,9 @@ def _state_preparation(op: Any, builder: Builder, mods: Modifiers) -> None:
     state = op.data[0].toarray()[0] if op.is_sparse else builder.row(op.data[0], 1)
     if op.hyperparameters["normalize"] or op.hyperparameters["pad_with"] is not None:
         _require_a_norm(op, builder)
-    if not mods and builder.are_fresh(op.wires):
+    if not (mods or needs_angles("StatePrep", state, op, builder, mods)) and builder.are_fresh(
+        op.wires
+    ):
         gate(builder, mods, "StatePrep", op.wires, (builder.complex(state),))
     else:
         # On wires that may be in use, it is the unitary that PennyLane defines.

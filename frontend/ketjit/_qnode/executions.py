@@ -21,7 +21,8 @@ from ketjit._measurements import measurements
 from ketjit._measurements.measurements import Measured
 from ketjit._measurements.readouts import Readouts
 from ketjit._operators.operators import add_operators
-from ketjit._qnode import qnode_options, shadows
+from ketjit._qnode import qnode_options, shadows, targets
+from ketjit._qnode.native_noise import NativeNoise
 from ketjit._qnode.seeds import Keys, seed_of
 from ketjit._qnode.snapshots import Run, Snapshot, SnapshotTape
 from ketjit._staging.nodes import Execution
@@ -50,6 +51,7 @@ class Runner:
     site_of: Callable[[Any], str]
     postselect_mode: str | None
     keys: Keys | None
+    native_noise: Sequence[Any]  # The transforms that add it.
 
     def run(self, tape: Any, values: Sequence[Any] = ()) -> list[list[Any]]:
         """For each shot count, the results of the measurements, and then the classical values."""
@@ -154,6 +156,10 @@ class Runner:
         self, tape: Any, plans: list[tuple[Measured, str]], shots: int, early: _Early
     ) -> list[Any]:
         builder = Builder(self.target, fresh=True)
+        noise = None
+        if self.native_noise:
+            model = NativeNoise(self.native_noise, self.target, self.settings.site)
+            noise = model.declare(builder, tape.operations)
         batched = self._add_gates(builder, tape, early)
         rotations = {
             key: (ops, site) for plan, site in plans for key, ops in plan.rotations.items()
@@ -186,6 +192,7 @@ class Runner:
             out.mean(0.0)
         steps, facts = builder.finish(), builder.facts
         settings = self._settings(shots, facts.random and (out.one_branch or self.one_branch), out)
+        settings = targets.compiled_for(self.target, settings, noise)
         sizes = [readout.size(settings.device) for readout in out.added]
         asked = [*[0] * (len(sizes) - 1), 1] if stand_in else sizes
         if watcher:

@@ -31,7 +31,7 @@ from ketjit._staging.execution import apply_qnode
 from ketjit._staging.nodes import BatchIndex, Program, nodes_behind
 from ketjit._staging.settings import RunSettings
 from ketjit_mlir.dialects.scope import Device
-from ketjit_mlir.passes import OPTIMISATIONS
+from ketjit_mlir.passes import OPTIMISATIONS, LightCone
 
 _NO_METHOD = "the QNode has diff_method=None, so it has no derivative."
 _STATIC = (
@@ -62,7 +62,8 @@ def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         raise NeedsValue(located(f"the number of the device's wires {_STATIC}"))
     device, of_device = without_transforms(qnode.device)
     built_in = is_built_in(device, options)
-    transforms = Transforms(qnode, of_device, not built_in, bool(options.watcher), site)
+    shown = bool(options.watcher), bool(options.target)
+    transforms = Transforms(qnode, of_device, not built_in, *shown, site)
     key = pennylane_internals.key_of(device)
     has_key = is_traced(key) or (key is not None and bool(shots))
     keys = Keys(device, options.seed) if built_in and has_key else None
@@ -72,7 +73,7 @@ def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         target.allocator = Allocator(spare)
         settings = _settings(qnode, target, shots, site)
         # Passes and exports read gates, and a native device takes only those of the table.
-        reads_gates = settings.passes or options.watcher or isinstance(device, NativeDevice)
+        reads_gates = settings.passes or any(shown) or isinstance(device, NativeDevice)
         target.takes_whole_operators = not built_in and not reads_gates
         target.snapshots = [] if snapshots.are_asked_for(qnode) else None
         structure: list[Any] = []
@@ -162,7 +163,9 @@ def _trace(
     def site_of(op: Any) -> str:
         return sites.get(id(op), site)
 
-    runner = Runner(target, settings, one_branch, site_of, postselect_mode, keys)
+    runner = Runner(
+        target, settings, one_branch, site_of, postselect_mode, keys, transforms.native_noise
+    )
     with plain_pennylane():
         tape = as_tape(queue, leaves)
         if not transforms:
@@ -233,6 +236,8 @@ def _settings(qnode: Any, target: CaptureTarget, shots: Any, site: str) -> RunSe
     if passes is None:
         # The noise of any other device depends on the gates as they were written.
         passes = OPTIMISATIONS if target.built_in else ()
+        if target.options.target and not target.built_in:
+            passes = tuple(item for item in OPTIMISATIONS if not isinstance(item, LightCone))
     own = getattr(qnode, "_ketjit_passes", ())
     return RunSettings(
         name=_name(qnode),

@@ -17,6 +17,7 @@ class TransformKind(enum.Enum):
     OF_MEASUREMENTS = enum.auto()
     DECOMPOSITION = enum.auto()  # It rewrites each gate by itself, on whatever wires.
     NOISE = enum.auto()  # It rewrites each gate by itself, and may look at its wires.
+    READOUT_NOISE = enum.auto()  # It adds only to the end of the circuit.
     OPTIMISATION = enum.auto()  # It keeps the effect of any run of gates.
     OTHER = enum.auto()
 
@@ -94,7 +95,8 @@ def is_lossy(bound: Any) -> bool:
 
 
 def adds_noise(bound: Any) -> bool:
-    return _KINDS.get(bound.tape_transform) is TransformKind.NOISE
+    is_readout = kind_of(bound) is TransformKind.READOUT_NOISE
+    return is_readout or _KINDS.get(bound.tape_transform) is TransformKind.NOISE
 
 
 def adds_only_at_the_ends(bound: Any) -> bool:

@@ -27,6 +27,7 @@ from ketjit._compat import pennylane_internals
 from ketjit._operators import formulas, orbitals, requests
 from ketjit._operators.markers import Group
 from ketjit._qnode import hybrid, noise_scaling, transform_kinds
+from ketjit._qnode.readout_noise import without_gate_noise
 from ketjit._qnode.transform_calls import (
     bind,
     call,
@@ -43,7 +44,8 @@ _KEEP_RESULTS = (
     TransformKind.DECOMPOSITION,
     TransformKind.OPTIMISATION,
 )
-_OF_WHOLE_CIRCUITS = TransformKind.OF_MEASUREMENTS, TransformKind.OTHER
+_AT_THE_END = TransformKind.OF_MEASUREMENTS, TransformKind.READOUT_NOISE
+_OF_WHOLE_CIRCUITS = *_AT_THE_END, TransformKind.OTHER
 
 Keep = Callable[[Any], None]  # Makes a guard part of the circuit.
 
@@ -80,12 +82,18 @@ class _Step:
 
 class Transforms:
     """`has_noise` tells that the device may add noise to each gate, and `is_counted` that a count
-    or an export sees them."""
+    or an export sees them. With a target, the noise of gates waits for the compiled ones."""
 
     def __init__(
-        self, qnode: Any, of_device: list[Any], has_noise: bool, is_counted: bool, site: str
+        self,
+        qnode: Any,
+        of_device: list[Any],
+        has_noise: bool,
+        is_counted: bool,
+        has_target: bool,
+        site: str,
     ) -> None:
-        self._site, gates_show = site, has_noise or is_counted
+        self._site, gates_show = site, has_noise or is_counted or has_target
         own = [b for b in qnode.compile_pipeline if kind_of(b) is not TransformKind.NEEDLESS]
         last = own[-1] if own else None
         # The last transform, if its result is by the QNode's arguments and not by its gates.
@@ -93,6 +101,10 @@ class Transforms:
         self.hybrid = last if wanted else None
         self.is_informative = bool(last and last.is_informative)  # It reads tapes, and runs none.
         bounds = own + of_device
+        self.native_noise = [b for b in bounds if has_target and kind_of(b) is TransformKind.NOISE]
+        if self.native_noise:
+            own = [new for bound in own for new in without_gate_noise(bound)]
+            bounds = own + [new for bound in of_device for new in without_gate_noise(bound)]
         kinds = list(map(kind_of, bounds))
         options = current_options()
         self._folds = options.folds if options else ()
@@ -120,7 +132,7 @@ class Transforms:
     @property
     def unrolling(self) -> float:
         """How many iterations of loops of known length should run in Python."""
-        if any(step.kind not in _KEEP_RESULTS for step in self._steps):
+        if any(step.kind not in _KEEP_RESULTS + _AT_THE_END for step in self._steps):
             return math.inf
         optimises = any(
             s.kind is TransformKind.OPTIMISATION and not s.is_hidden for s in self._steps
@@ -196,7 +208,7 @@ class Transforms:
         bound = step.bound
         if step.kind is TransformKind.OF_MEASUREMENTS and confuses_observables(tape):
             return bind(unchanged)  # It changes no result.
-        if step.kind is TransformKind.OF_MEASUREMENTS or bound.is_informative:
+        if step.kind in _AT_THE_END or bound.is_informative:
             return bound
         opaque = any(_holds_gates(op) or _has_traced_wires(op) for op in tape.operations)
         measures = step.kind is TransformKind.DECOMPOSITION and any(

@@ -36,6 +36,7 @@ from ketjit_mlir.dialects import calls
 from ketjit_mlir.dialects.attributes import Symbol
 from ketjit_mlir.dialects.base import state_type
 from ketjit_mlir.dialects.quantum import Bind
+from ketjit_mlir.hardware.machine import set_machine
 from ketjit_mlir.programs.tree import descend
 from ketjit_mlir.spans import Mark
 
@@ -157,6 +158,8 @@ class StagedCircuit(Opaque):
     def _function(self, types: Sequence[ir.Type]) -> Any:
         op = function(_CIRCUIT, [state_type(), *types], [state_type()])
         set_device(op, self.settings.device)
+        if self.settings.machine:
+            set_machine(op, self.settings.machine)
         return op
 
     @property

@@ -13,6 +13,7 @@ from jaxlib.mlir import ir
 
 from ketjit._primitives.random_keys import Seed
 from ketjit_mlir.dialects.scope import Device
+from ketjit_mlir.hardware.machine import Machine
 from ketjit_mlir.passes import Pass
 from ketjit_runtime.devices import Registration
 
@@ -41,6 +42,7 @@ class RunSettings:
     workspace: Path | None = None
     seed: Seed | None = None  # That of the device.
     observer: Observer | None = None
+    machine: Machine | None = None
     mesh: Mesh | None = None  # The devices that share the state.
 
     @property

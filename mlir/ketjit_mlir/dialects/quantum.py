@@ -170,10 +170,14 @@ class Check(Instruction):
 
 @dataclass(frozen=True)
 class Barrier(Instruction):
-    """Does nothing, but no pass brings two gates together across it."""
+    """Does nothing, but no pass brings two gates together across it, on whatever wires.
+
+    An export writes it `across` some wires, or without them across all.
+    """
 
     op_name = "quantum.barrier"
     opcode = Check.opcode
+    across: tuple[int, ...] = dataclasses.field(default=(), kw_only=True)
 
     def encode(self) -> list[int]:
         return Check(()).encode()

@@ -14,10 +14,12 @@ from ketjit_mlir.dialects.attributes import Integer, Ref, is_computed
 from ketjit_mlir.dialects.quantum import Check, Gate
 from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.gates import ALL_ROWS, Kind
+from ketjit_mlir.hardware.steps import Shape
 from ketjit_mlir.programs.reading import program_of
 from ketjit_mlir.programs.tree import Item
 from ketjit_mlir.spans import BeginAdjoint, BeginControl, Mark
 
+BARRIER = "Barrier"  # As a gate, it has no wires where it is across all.
 _OWN_INVERSES = {name for name, info in ALL_ROWS.items() if info.is_own_inverse}
 
 
@@ -51,6 +53,12 @@ class FlatGate(NamedTuple):
     inverted: bool = False
     controls: tuple[int, ...] = ()
     control_values: tuple[int, ...] = ()
+
+    @property
+    def shape(self) -> Shape:
+        """Without its controls."""
+        letters = (3,) * len(self.wires) if self.name == "MultiRZ" else self.letters
+        return Shape(self.name, len(self.wires), letters, self.inverted)
 
 
 class _Span(NamedTuple):
@@ -110,7 +118,10 @@ class Flattener:
         values = self._digits(gate.control_values, 2) + span.values
         digits = self._digits(gate.digits, 2 if info.kind is Kind.BASIS else 4)
         require_distinct(wires + controls)
-        if len(self._spans) > 1 and not info.is_unitary:
+        is_modified = span.inverted or span.controls
+        if len(self._spans) > 1 and (
+            info.kind is Kind.PREPARE or (is_modified and not info.is_unitary)
+        ):
             raise NeedsRuntime
         if info.kind is Kind.BASIS:
             for wire in (wire for wire, digit in zip(wires, digits) if digit):

@@ -20,8 +20,9 @@ def values_in(record: Nested) -> list[Value]:
     return found
 
 
-def without_idle_integers(items: Sequence[Item]) -> tuple[Item, ...]:
-    """The readouts of integers go too."""
+def without_idle_integers(items: Sequence[Item], reads: bool = False) -> tuple[Item, ...]:
+    """The readouts of integers go too, unless it `reads` them."""
+    items = [item for item in items if reads or not isinstance(item, IntegerMean)]
     sources: dict[Integer, Iterable[Integer]] = {}
     pending: list[Integer] = []
     for item in descend(items):
@@ -36,7 +37,7 @@ def without_idle_integers(items: Sequence[Item]) -> tuple[Item, ...]:
             pending.append(item.count if isinstance(item, Repeat) else carry[0])
             sources.update(zip(carry, zip(item.initial, item.body.yields)))
             sources.update(zip(item.results, zip(carry)))
-        elif not isinstance(item, IntegerMean):
+        else:
             pending += values_in(item)
     live: set[Integer] = set()
     while pending:
@@ -53,7 +54,7 @@ def _thinned(items: Iterable[Item], live: set[Integer]) -> tuple[Item, ...]:
             kept.append(_thinned_control_flow(item, live))
         elif isinstance(item, Assign):
             kept += [item] if item.result in live or isinstance(item.op, Measure) else ()
-        elif not isinstance(item, IntegerMean):
+        else:
             kept.append(item)
     return tuple(kept)
 

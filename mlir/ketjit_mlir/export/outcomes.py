@@ -31,11 +31,16 @@ _TEXTS = {
 
 @dataclass(frozen=True, eq=False)
 class Dependent:
-    """For a few bits it has a `table` with an axis for each. It may have OpenQASM's `text` too."""
+    """For a few bits it has a `table` with an axis for each. It may have OpenQASM's `text` too.
+
+    For more, it has that text, and the `function` of its `inputs` that the text spells out.
+    """
 
     bits: tuple[int, ...]
     table: np.ndarray | None
     text: str
+    function: str = ""
+    inputs: tuple[Number, ...] = ()
 
 
 Number = int | Dependent
@@ -89,4 +94,6 @@ def apply(function: str, *inputs: Number) -> Number:
     if function == "modulo" and isinstance(inputs[1], int) and inputs[1] > 0:
         form = "(({0} % {1} + {1}) % {1})"  # Whichever sign the reader's remainder has.
     text = form.format(*texts) if all(texts) and sum(map(len, texts)) < _LONGEST_TEXT else ""
-    return mapped(lambda *numbers: compute(function, *numbers), *inputs, text=text)
+    found = mapped(lambda *numbers: compute(function, *numbers), *inputs, text=text)
+    is_wide = isinstance(found, Dependent) and found.table is None
+    return Dependent((), None, text, function, inputs) if is_wide else found

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from scipy.cluster.hierarchy import DisjointSet
@@ -41,6 +41,10 @@ class Tape:
     def _rises(self) -> dict[tuple[int, ...], list[int]]:
         """How far each wire gets in the whole tape, for each profile that it has started from."""
         return {}
+
+    def only(self, keeps: Callable[[FlatGate], bool]) -> Tape:
+        inner = (x.only(keeps) if isinstance(x, Tape) else x for x in self.entries)
+        return Tape(tuple(x for x in inner if isinstance(x, Tape) or keeps(x)), self.times)
 
     def depth(self) -> int:
         levels: dict[int, int] = collections.defaultdict(int)

@@ -13,9 +13,9 @@ import numpy as np
 from ketjit_mlir.dialects import readouts
 from ketjit_mlir.dialects.attributes import Integer, Ref, Value
 from ketjit_mlir.dialects.logic import Compute, Lookup
-from ketjit_mlir.dialects.quantum import Check, Gate, Measure
+from ketjit_mlir.dialects.quantum import Barrier, Check, Gate, Measure
 from ketjit_mlir.export import outcomes
-from ketjit_mlir.export.flat import ClosedProgram, FlatGate, Flattener, NeedsRuntime
+from ketjit_mlir.export.flat import BARRIER, ClosedProgram, FlatGate, Flattener, NeedsRuntime
 from ketjit_mlir.export.liveness import without_idle_integers
 from ketjit_mlir.export.outcomes import Dependent, Number
 from ketjit_mlir.programs.tree import Assign, Block, If, Item, Repeat, While
@@ -33,7 +33,7 @@ class Measurement(NamedTuple):
 
 
 class Choice(NamedTuple):
-    condition: str  # In OpenQASM.
+    test: int | Dependent  # A bit, or a number that depends on too many to nest choices.
     one: Sequence[Statement]
     zero: Sequence[Statement]
 
@@ -41,16 +41,24 @@ class Choice(NamedTuple):
 Statement = FlatGate | Measurement | Choice
 
 
+class Values(NamedTuple):
+    """Integers that are read: as each shot saw them, or only their means."""
+
+    numbers: Sequence[Number]
+    are_samples: bool
+
+
 @dataclass
 class Unrolled:
     statements: list[Statement] = dataclasses.field(default_factory=list)
     bits: int = 0  # Each has one measurement on any way through the choices.
-    results: list[int] = dataclasses.field(default_factory=list)  # The wires measured at the end.
+    # The wires that each readout measures at the end, or its integers.
+    readouts: list[Values | tuple[int, ...]] = dataclasses.field(default_factory=list)
 
 
-def unroll(program: ClosedProgram, banks: Sequence[np.ndarray]) -> Unrolled:
+def unroll(program: ClosedProgram, banks: Sequence[np.ndarray], with_values: bool) -> Unrolled:
     run = _Run(program, banks)
-    run.items(without_idle_integers(program.items))
+    run.items(without_idle_integers(program.items, with_values))
     return run.found
 
 
@@ -107,7 +115,12 @@ class _Run:
         elif isinstance(item, Mark):
             self._mark(item)
         elif isinstance(item, readouts.Probabilities | readouts.Samples):
-            self.found.results += self._flat.wires(item.wires)
+            self.found.readouts.append(self._flat.wires(item.wires))
+        elif isinstance(item, readouts.IntegerMean):
+            self.found.readouts.append(Values(list(map(self._number, item.values)), item.is_random))
+        elif isinstance(item, Barrier):
+            self._spend(1)
+            self.found.statements.append(FlatGate(BARRIER, item.across))
         return ()
 
     def _gate(self, gate: Gate) -> None:
@@ -204,11 +217,11 @@ class _Run:
             self._spend(0 if test else len(zero))
             return one if test else zero
         if not test.bits:
-            return [Choice(f"({test.text} != 0)", one, zero)]
+            return [Choice(test, one, zero)]
         bit = test.bits[0]
         self._spend(len(one) * (len(test.bits) > 1))
         cases = [self._decision(outcomes.given(test, {bit: k}), one, zero) for k in (1, 0)]
-        return [Choice(f"m[{bit}]", cases[0], cases[1])]
+        return [Choice(bit, cases[0], cases[1])]
 
 
 def _steering(item: Item) -> Sequence[Integer]:
@@ -227,6 +240,6 @@ def _settled(test: Dependent, holds: int) -> dict[int, int]:
 
 def _backwards(statements: Sequence[Statement]) -> list[Statement]:
     return [
-        Choice(x.condition, _backwards(x.one), _backwards(x.zero)) if isinstance(x, Choice) else x
+        Choice(x.test, _backwards(x.one), _backwards(x.zero)) if isinstance(x, Choice) else x
         for x in reversed(statements)
     ]

@@ -15,11 +15,12 @@ from ketjit_mlir.dialects import calls
 from ketjit_mlir.dialects.base import index_type, read, state_type
 from ketjit_mlir.dialects.quantum import Bind, Measure
 from ketjit_mlir.errors import IRError
+from ketjit_mlir.hardware.machine import TARGET
 from ketjit_mlir.passes.base import Pass
 from ketjit_mlir.passes.choose_simulator import settled_device
 from ketjit_mlir.passes.runtime_calls import runtime_call, table_constant
 from ketjit_mlir.programs.encoding import Encoding
-from ketjit_mlir.programs.reading import is_in_program, program_of, read_program
+from ketjit_mlir.programs.reading import groups_of, program_of, read_program
 from ketjit_mlir.simulators import SIMULATORS
 
 
@@ -136,7 +137,8 @@ def _lower_circuit(circuit: ir.Operation) -> None:
     block.arguments[0].set_type(index_type())
     signature = ir.FunctionType.get(list(block.arguments.types), [index_type()])
     circuit.attributes["function_type"] = ir.TypeAttr.get(signature)
-    del circuit.attributes[circuits.DEVICE]
+    for name in {circuits.DEVICE, TARGET}.intersection(circuit.attributes):
+        del circuit.attributes[name]
     for op in list(circuits.nested(circuit)):
         if op.name == "arith.constant" and not any(op.result.uses):
             op.erase()
@@ -144,12 +146,7 @@ def _lower_circuit(circuit: ir.Operation) -> None:
 
 def _lower_block(block: ir.Block) -> None:
     spans.dissolve(block)
-    groups: list[list[ir.Operation]] = []
-    for op in filter(is_in_program, [view.operation for view in block.operations]):
-        if op.name != Measure.op_name and circuits.needs_classical_code(op):
-            groups.append([])
-        groups[-1].append(op)
-    for first, *rest in groups:
+    for first, *rest in groups_of(block):
         with ir.InsertionPoint((first, *rest)[-1]), first.location:
             if first.name == Bind.op_name:
                 _record(first, rest)

@@ -31,7 +31,7 @@ def _table_axes(name: str) -> list[frozenset[int]]:
     return [frozenset(k for k in _ALL if commutes(wire, k)) for wire in range(count)]
 
 
-def _axes(gate: Gate) -> list[tuple[Integer, frozenset[int]]]:
+def commuting_axes(gate: Gate) -> list[tuple[Integer, frozenset[int]]]:
     """For each wire of the gate, the Pauli letters on it with which the gate commutes."""
     info = gate.info
     if info.matrix is not None:
@@ -49,8 +49,8 @@ def _commute(first: Gate, second: Gate) -> bool:
     """True if both are block diagonal in one basis on every wire that they may share."""
     return all(
         a_axes & b_axes
-        for a, a_axes in _axes(first)
-        for b, b_axes in _axes(second)
+        for a, a_axes in commuting_axes(first)
+        for b, b_axes in commuting_axes(second)
         if a == b or is_computed(a) or is_computed(b)
     )
 

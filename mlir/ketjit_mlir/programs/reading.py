@@ -22,6 +22,16 @@ def is_in_program(op: ir.Operation) -> bool:
     return bool(len(op.results)) and op.results[0].type == state_type()
 
 
+def groups_of(block: ir.Block) -> list[list[ir.Operation]]:
+    """Each bind with the ops after it, and by itself each op that classical code steers."""
+    groups: list[list[ir.Operation]] = []
+    for op in filter(is_in_program, [view.operation for view in block.operations]):
+        if op.name != Measure.op_name and circuits.needs_classical_code(op):
+            groups.append([])
+        groups[-1].append(op)
+    return groups
+
+
 def read_program(ops: Iterable[ir.Operation]) -> tuple[Item, ...]:
     """The ops after one bind. The classical code among them is left out."""
     return tuple(_Reader().items(ops))

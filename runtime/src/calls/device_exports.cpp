@@ -36,6 +36,13 @@ KETJIT_EXPORT void ketjit_run_native(const Handle* handle, const KetjitCircuit* 
   reporting(message, [&] { (*handle)->run({circuits, static_cast<size_t>(count)}); });
 }
 
+KETJIT_EXPORT void ketjit_add_substitutes(const Handle* handle, const KetjitCircuit* rules,
+                                          int64_t count, char* message) {
+  reporting(message, [&] {
+    for (int64_t i = 0; i < count; ++i) (*handle)->substitutes().add(rules[i]);
+  });
+}
+
 KETJIT_EXPORT void ketjit_close_native(Handle* handle) { delete handle; }
 
 KETJIT_EXPORT int64_t ketjit_register_device(const char* name, int role, bool has_any_wires,

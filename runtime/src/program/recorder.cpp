@@ -99,7 +99,9 @@ void Recorder::check_outside_spans(std::string_view user, Site site) const {
 void Recorder::check_irreversible(const Operation& operation, Site site) const {
   const bool prepares = kind_of(operation) == GateKind::kPrepare;
   const std::string_view user = prepares ? "StatePrep" : "A noise channel";
-  check_outside_spans(user, site);
+  // Two adjoints leave a channel as it is, which lets noise follow the gates inside one.
+  const bool is_restored = spans_.size() % 2 == 0 && std::ranges::all_of(spans_, &Span::is_adjoint);
+  if (prepares || !is_restored) check_outside_spans(user, site);
   if (operation.inverted || !operation.controls.empty()) {
     fail_at(site.text(), user, " is not unitary, so it cannot be inverted or controlled.");
   }

@@ -45,7 +45,7 @@ bool NativeDevice::has(std::string_view name) const {
   return std::binary_search(gates_.begin(), gates_.end(), name);
 }
 
-bool NativeDevice::takes(const KetjitCircuit& circuit) const {
+bool NativeDevice::try_to_run(std::span<const KetjitCircuit> circuits) {
   const auto has_gate = [&](const KetjitGate& gate) {
     return has(gate.name) && (!gate.inverted || has("Adjoint")) &&
            (gate.control_count == 0 || has("Controlled"));
@@ -53,8 +53,21 @@ bool NativeDevice::takes(const KetjitCircuit& circuit) const {
   const auto offers = [&](const KetjitReadout& readout) {
     return (functions_.readouts & readout.kind) != 0;
   };
-  return std::all_of(circuit.gates, circuit.gates + circuit.gate_count, has_gate) &&
-         std::all_of(circuit.readouts, circuit.readouts + circuit.readout_count, offers);
+  std::vector<KetjitCircuit> native(circuits.begin(), circuits.end());
+  std::vector<Substitutes::Circuit> rewritten(circuits.size());
+  for (size_t i = 0; i < circuits.size(); ++i) {
+    KetjitCircuit& one = native[i];
+    if (!std::all_of(one.readouts, one.readouts + one.readout_count, offers)) return false;
+    if (std::all_of(one.gates, one.gates + one.gate_count, has_gate)) continue;
+    if (!substitutes_.rewrite(one, has_gate, rewritten[i])) return false;
+    one.gates = rewritten[i].gates.data();
+    one.gate_count = std::ssize(rewritten[i].gates);
+  }
+  run(native);
+  for (size_t i = 0; i < circuits.size(); ++i) {
+    if (rewritten[i].phase != 0) rewritten[i].restore_phase(circuits[i]);
+  }
+  return true;
 }
 
 void NativeDevice::run(std::span<const KetjitCircuit> circuits) {
@@ -66,9 +79,7 @@ void NativeDevice::run(std::span<const KetjitCircuit> circuits) {
 }
 
 void Device::run(std::span<const KetjitCircuit> circuits) const {
-  if (native && std::ranges::all_of(circuits, [&](auto& one) { return native->takes(one); })) {
-    return native->run(circuits);
-  }
+  if (native && native->try_to_run(circuits)) return;
   Message message;
   auto fault = static_cast<int32_t>(Fault::kInterrupted);
   host(number, circuits.data(), std::ssize(circuits), &fault, message.data());

@@ -9,6 +9,7 @@
 
 #include "contract.hpp"
 #include "ketjit_device.h"
+#include "simulators/device/substitutes.hpp"
 
 namespace ketjit::runtime {
 
@@ -19,8 +20,10 @@ class NativeDevice {
   NativeDevice(const NativeDevice&) = delete;
   ~NativeDevice();
 
-  // Whether it has the circuit's gates and readouts.
-  bool takes(const KetjitCircuit& circuit) const;
+  // Only before the first run.
+  Substitutes& substitutes() { return substitutes_; }
+  // Does nothing, and gives false, unless it has all the readouts, and the gates or substitutes.
+  bool try_to_run(std::span<const KetjitCircuit> circuits);
   void run(std::span<const KetjitCircuit> circuits);
 
  private:
@@ -28,6 +31,7 @@ class NativeDevice {
 
   const KetjitDevice functions_;
   std::vector<std::string> gates_;  // Sorted.
+  Substitutes substitutes_;
   void* instance_ = nullptr;
   std::mutex mutex_;
 };
@@ -46,7 +50,7 @@ struct Device {
   Role role = Role::kRuns;
   bool has_any_wires = false;  // Whether circuits may use wires beyond the register.
   HostFunction host = nullptr;
-  std::shared_ptr<NativeDevice> native;  // If there is one, the host only decomposes for it.
+  std::shared_ptr<NativeDevice> native;  // The host gets only what this cannot run.
 };
 
 // Returns its number.
