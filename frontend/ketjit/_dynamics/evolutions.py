@@ -36,7 +36,7 @@ def _exponential(op: qml.ops.Exp, builder: Builder, mods: Modifiers) -> None:
         if not fits:
             raise builder.error(f"{op.name} is not unitary, and has too many wires for a matrix.")
         return add_matrix(op, builder, mods)
-    if fits and not is_traced(coefficients) and _is_long(coefficients, len(op.wires)):
+    if fits and _takes_longer_than_a_matrix(coefficients, len(op.wires), builder):
         return add_matrix(op, builder, mods)
     hamiltonian.add_evolution(required_real(coefficients, op.name, builder.site), builder, mods)
 
@@ -65,9 +65,12 @@ def _is_best_as_a_matrix(op: qml.ops.Exp, builder: Builder) -> bool:
     return len(op.wires) <= most or is_small_part(op, builder)
 
 
-def _is_long(coefficients: Numbers, wires: int) -> bool:
-    """Whether the products would take more work than the eigenvectors of the Hamiltonian."""
-    return bool(abs(coefficients).sum() * len(coefficients) > 20 * 4**wires)
+def _takes_longer_than_a_matrix(coefficients: Numbers, wires: int, builder: Builder) -> bool:
+    """It does if the Hamiltonian is nearly dense, or is known to need very many products."""
+    is_dense = len(coefficients) > 4 * 2**wires
+    if is_traced(coefficients):
+        return is_dense and not builder.target.shots
+    return is_dense or bool(abs(coefficients).sum() * len(coefficients) > 20 * 4**wires)
 
 
 def _time(op: qml.ops.Exp) -> Numbers:

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from pennylane.operation import Operator
+from scipy.sparse import coo_matrix
 
 from ketjit._base.errors import located
 from ketjit._base.jaxpr_tools import is_traced
@@ -25,6 +26,7 @@ Numbers: TypeAlias = np.ndarray | jax.Array
 
 # A matrix on more wires has too many words, and so has a longer product.
 _MOST_WIRES_OF_A_TERM, _MOST_WORDS_OF_A_TERM = 5, 1 << 14
+_MOST_SPARSE_WIRES, _MOST_SPARSE_ENTRIES = 24, 1 << 28
 _ROUNDING = 64
 
 
@@ -45,10 +47,7 @@ class Hamiltonian:
         for owner, op in enumerate(operators):
             # Apart from its traced scale, a term can be seen to be Hermitian.
             for scale, term in [(1.0, op)] if matrices.is_constant(op) else observables.terms(op):
-                paulis = observables.pauli_sum(
-                    term, builder, _MOST_WIRES_OF_A_TERM, _MOST_WORDS_OF_A_TERM
-                )
-                if paulis is None:
+                if (paulis := _words_of(term, builder)) is None:
                     return None
                 sums.append(paulis)
                 scales.append(builder.row(scale, 0))
@@ -82,6 +81,38 @@ class Hamiltonian:
         if words:
             place = builder.real(coefficients)
             gate(builder, mods, EVOLUTION.name, self.wires, (place,), words=words)
+
+
+def _words_of(op: Operator, builder: Builder) -> PauliSum | None:
+    paulis = observables.pauli_sum(op, builder, _MOST_WIRES_OF_A_TERM, _MOST_WORDS_OF_A_TERM)
+    fits = len(op.wires) <= _MOST_SPARSE_WIRES
+    if paulis is None and fits and matrices.is_constant(op) and op.has_sparse_matrix:
+        return _words_of_sparse(op.sparse_matrix(wire_order=op.wires).tocoo(), list(op.wires))
+    return paulis
+
+
+def _words_of_sparse(matrix: coo_matrix, wires: list[Hashable]) -> PauliSum | None:
+    """The entries that flip the same bits are the Walsh-Hadamard transform of their words."""
+    flips, size = matrix.row ^ matrix.col, 2 ** len(wires)
+    distinct, places = np.unique([0, *np.unique(flips)]), np.arange(len(wires))[::-1]
+    if len(distinct) * size > _MOST_SPARSE_ENTRIES:
+        return None
+    rounding = 8 * np.finfo(float).eps * abs(matrix.data).max(initial=0)
+    letters, coefficients = [], []
+    for flip in distinct:
+        weights = np.zeros(size, matrix.dtype) / size
+        np.add.at(weights, matrix.col[flips == flip], matrix.data[flips == flip] / size)
+        for place in places:
+            zero, one = weights.reshape(-1, 2, 1 << place).swapaxes(0, 1)
+            zero[:], one[:] = zero + one, zero - one
+        (signs,) = np.nonzero(abs(weights) > rounding)
+        if len(signs) + sum(map(len, letters)) > _MOST_WORDS_OF_A_TERM:
+            return None
+        letters.append(np.array([[0, 3], [1, 2]])[flip >> places & 1, signs[:, None] >> places & 1])
+        coefficients.append(
+            weights[signs] * np.array([1, -1j, -1, 1j])[(letters[-1] == 2).sum(1) % 4]
+        )
+    return PauliSum(wires, np.concatenate(letters).astype(np.uint8), np.concatenate(coefficients))
 
 
 def stack(scalars: Sequence[Numbers | complex]) -> Numbers:

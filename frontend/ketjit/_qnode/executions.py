@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -86,13 +87,11 @@ class Runner:
             results = self._run(whole.tape, values, wires, run.shots, early)
             taken.update(zip(((snapshot, run) for snapshot in early), results))
             copies.append(results[len(early) :])
-        target.has_readout_error = False
         for run, members in runs.items():
             for *early, last in [members] if shares else [[member] for member in members]:
-                runner = dataclasses.replace(self, site_of=self._with_site_of(last))
+                runner = self._for_snapshots(last, run.shots)
                 results = runner._run(whole.until(last), (), wires, run.shots, early)
                 taken.update(zip(((snapshot, run) for snapshot in (*early, last)), results))
-        target.has_readout_error = True
 
         assert target.snapshots is not None
         for snapshot in whole.snapshots:
@@ -100,8 +99,15 @@ class Runner:
             target.snapshots.append((snapshot.tag, found if len(found) > 1 else found[0]))
         return copies
 
-    def _with_site_of(self, snapshot: Snapshot) -> Callable[[Any], str]:
-        return lambda op: snapshot.site if op is snapshot.measurement else self.site_of(op)
+    def _for_snapshots(self, last: Snapshot, shots: int) -> Runner:
+        """For a run that ends in a snapshot."""
+        target = copy.copy(self.target)
+        target.shots, target.has_readout_error = bool(shots), False
+
+        def site_of(op: Any) -> str:
+            return last.site if op is last.measurement else self.site_of(op)
+
+        return dataclasses.replace(self, target=target, site_of=site_of)
 
     def _run(
         self,

@@ -162,6 +162,13 @@ def test_terms_that_are_no_pauli_words_and_an_imaginary_exponent():
     assert "Evolution" in circuit.resources(0.7).gates
 
 
+def test_a_sparse_hamiltonian():
+    hamiltonian = chain(range(13))
+    sparse = qml.SparseHamiltonian(hamiltonian.sparse_matrix(range(13)), range(13))
+    circuit = qnode(13)(lambda t: (scramble(range(13)), qml.evolve(sparse, t), qml.state())[2])
+    assert_same(qjit(circuit)(0.3), evolved(13, hamiltonian, 0.3))
+
+
 def test_what_cannot_evolve_its_state_gets_a_matrix():
     hamiltonian = chain(range(6))
     circuit = qnode(6)(lambda t: (qml.evolve(hamiltonian, t), qml.probs())[1])

@@ -18,7 +18,8 @@ struct DensePlan final : Prepared {
     size_t wires;
   };
 
-  DensePlan(const Register& reg, const Blueprint& blueprint) {
+  DensePlan(const Register& reg, const Blueprint& blueprint)
+      : state_bytes(bytes_needed(reg, 0, false)) {
     std::span<const Operation> operations = blueprint.operations;
     std::vector<Operation> anonymous;
     if (Expansion::is_needed(operations)) {
@@ -27,8 +28,11 @@ struct DensePlan final : Prepared {
       operations = anonymous;
     }
     plan = make_plan(reg, operations, blueprint.readouts);
-    if (!reg.mixed) return;
     for (const Operation& operation : operations) {
+      for (const bool pull : {false, true}) {
+        if (kind_of(operation) != GateKind::kEvolution) break;
+        spare[pull] = std::max(spare[pull], spare_states(operation, pull));
+      }
       if (kind_of(operation) != GateKind::kChannel) continue;
       channels.push_back({operation.slot, operation.wires.size()});
     }
@@ -36,6 +40,14 @@ struct DensePlan final : Prepared {
 
   bool expands() const { return !expansion.channels().empty(); }
 
+  // Throws unless its evolutions fit beside so many states that are yet to be allocated.
+  void require_room(int states, int order, bool pull) const {
+    if (spare[pull] == 0) return;
+    require_memory(std::ldexp(state_bytes, order) * (states + spare[pull]), "This evolution");
+  }
+
+  const double state_bytes;
+  std::array<int, 2> spare{};  // For a value, and for a pull.
   std::shared_ptr<const Plan> plan;
   Expansion expansion;
   std::vector<Channel> channels;
@@ -75,6 +87,7 @@ class DenseState final : public SimulatedState {
   }
 
   void apply(const Prepared& prepared, const Parameters& parameters) override {
+    own(prepared).require_room(0, parameters.order, false);
     state_.apply(*own(prepared).plan, EngineNumbers(own(prepared), parameters).parameters);
   }
 
@@ -109,6 +122,7 @@ class DenseState final : public SimulatedState {
             std::span<const double* const> cotangents, std::array<double*, 2> gradients) override {
     const DensePlan& plan = own(prepared);
     const EngineNumbers numbers(plan, values.parameters(), values.wanted().data());
+    plan.require_room(1, numbers.parameters.order, true);
     const int expanded = plan.expands() ? 1 << numbers.parameters.order : 0;
     std::array<std::vector<double>, 2> extended;
     std::array<double*, 2> targets = gradients;
@@ -143,22 +157,11 @@ bool wants_noise(const Simulator::Applied& applied) {
 class DenseSimulator final : public Simulator, BatchSimulator {
  public:
   DenseSimulator(const Setup& setup, bool mixed)
-      : reg_{setup.wires, mixed, setup.single},
-        order_(setup.order),
-        sweeps_(!setup.shifts()),
-        pulls_(sweeps_ && setup.pull) {}
+      : reg_{setup.wires, mixed, setup.single}, order_(setup.order) {}
 
   double bytes(int order, bool pull) const override { return bytes_needed(reg_, order, pull); }
 
   std::shared_ptr<const Prepared> prepare(const Blueprint& blueprint) const override {
-    int spare = 0;
-    for (const Operation& operation : blueprint.operations) {
-      if (kind_of(operation) != GateKind::kEvolution) continue;
-      spare = std::max(spare, spare_states(operation, pulls_));
-    }
-    if (const int order = sweeps_ * order_; spare > 0) {
-      require_memory(bytes(order, pulls_) + spare * bytes(order, false), "This evolution");
-    }
     return std::make_shared<DensePlan>(reg_, blueprint);
   }
 
@@ -198,13 +201,14 @@ class DenseSimulator final : public Simulator, BatchSimulator {
  private:
   void evaluate(const Prepared& prepared, const Job& job) const override {
     const DensePlan& plan = own(prepared);
+    const bool pulls = !job.cotangents.empty();
+    plan.require_room(1 + pulls, 0, pulls);
     if (plan.expands()) return evaluate_expanded(*plan.plan, plan.expansion, job);
     ketjit::evaluate(*plan.plan, job);
   }
 
   const Register reg_;
   const int order_;
-  const bool sweeps_, pulls_;
 };
 
 }  // namespace

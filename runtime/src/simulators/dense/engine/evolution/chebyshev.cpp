@@ -39,6 +39,7 @@ struct Series {
       return std::abs(weights.back()) * std::pow(k * k / radius, order);
     };
     while (weights.size() > 2 && last_term() < (single ? 1e-8 : 1e-15)) weights.pop_back();
+    if (weights.size() % 2) weights.push_back(0);  // The terms are summed in pairs.
   }
 
   size_t last() const { return weights.size() - 1; }
@@ -79,7 +80,6 @@ class Recurrence {
  private:
   void apply_part(Tangents& state, double sign) {
     sum_.clear();
-    flow_.add_scaled(series_.weights[0], state, sum_);
     climb(state, sign, &sum_);
     std::swap(state, sum_);
   }
@@ -90,7 +90,8 @@ class Recurrence {
     odd_.clear();
     for (size_t k = 1; k <= series_.last(); ++k) {
       if (k <= 2) flow_.bind(coefficients_, sign * double(k) * series_.factor);
-      flow_.add_product(*phi[1 - k % 2], *phi[k % 2], {sum, series_.weights[k]});
+      const Flow::Share share{k % 2 ? sum : nullptr, series_.weights[k - 1], series_.weights[k]};
+      flow_.add_product(*phi[1 - k % 2], *phi[k % 2], share);
     }
   }
 

@@ -20,7 +20,7 @@ struct Rule {
   double longest;    // Of a step, so that the polynomials of the gradient are integrated well.
 };
 
-constexpr Rule kDoubleRule{8, 1e-10, 1}, kSingleRule{4, 1e-6, 0.25};
+constexpr Rule kDoubleRule{8, 1e-9, 1}, kSingleRule{4, 1e-6, 0.25};
 
 // In radians of the bound of H. A step of the first size needs no check, if it is short in time
 // too.

@@ -108,7 +108,9 @@ void Flow::add_product(const Tangents& from, Tangents& to, Share share) const {
         backend_.add_terms(generator_.terms, tables_.data() + a * table_bytes_, block,
                            from.data()[b], out);
       });
-      if (share.sum) add_scaled(share.weight, out, share.sum->data()[c] + offset);
+      if (!share.sum) continue;
+      add_scaled(share.from, from.data()[c] + offset, share.sum->data()[c] + offset);
+      add_scaled(share.to, out, share.sum->data()[c] + offset);
     }
   });
 }

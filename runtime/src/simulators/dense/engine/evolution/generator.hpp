@@ -24,10 +24,10 @@ using WordNumbers = std::array<std::vector<double>, kMaxComponents>;
 // A generator with coefficients. Like the states, it has a component for each set of directions.
 class Flow {
  public:
-  // Something to add to a sum: the result of a product, times the weight.
+  // What to add to a sum while a product has its blocks in the cache: both states, with weights.
   struct Share {
     Tangents* sum;
-    double weight;
+    double from, to;
   };
 
   Flow(const Generator& generator, const Tangents& like);
@@ -35,7 +35,7 @@ class Flow {
   void bind(const WordNumbers& coefficients, double factor);
 
   // to += flow from
-  void add_product(const Tangents& from, Tangents& to, Share share = {nullptr, 0}) const;
+  void add_product(const Tangents& from, Tangents& to, Share share = {nullptr, 0, 0}) const;
 
   // Adds weight Re <bra| -i P |ket> to the number of each word P.
   void add_overlaps(const Tangents& bra, const Tangents& ket, double weight, WordNumbers& sums);

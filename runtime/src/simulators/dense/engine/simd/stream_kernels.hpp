@@ -61,6 +61,7 @@ class Streams {
   KETJIT_KERNEL static void add_terms(const Observable& observable, const std::byte* tables,
                                       Block block, const std::byte* state, std::byte* out) {
     P* sums = &at<P>(out);
+    if (block.bits >= kRunBits) return add_terms_by_runs(observable, tables, block, state, sums);
     for (const TermGroup& group : observable.groups) {
       const V* table = &at<V>(tables) + group.table;
       for_each_flipped(group, block, state, [&](size_t i, uint32_t tag, const P& v) {
@@ -73,6 +74,7 @@ class Streams {
   KETJIT_KERNEL static void overlap_terms(const TermGroup& group, Block block, const std::byte* bra,
                                           const std::byte* ket, std::byte* sums) {
     const P* left = &at<P>(bra) + block.first;
+    if (block.bits >= kRunBits) return overlap_by_runs(group, block, left, ket, &at<V>(sums));
     for_each_flipped(group, block, ket, [&](size_t i, uint32_t tag, const P& v) {
       at<V>(sums, tag * sizeof(V)) += left[i].re * v.re + left[i].im * v.im;
     });
@@ -106,6 +108,95 @@ class Streams {
   }
 
  private:
+  // The sums of a run of so many packs stay in registers while many groups add to them.
+  static constexpr int kRunBits = kVectorBytes > 32 ? 3 : 2;
+  static constexpr size_t kRun = size_t{1} << kRunBits, kGroupsAtOnce = 32;
+
+  KETJIT_INLINE static uint32_t first_tag(const TermGroup& group, Block block) {
+    uint32_t tag = 0;
+    for (int b = 0; b < group.bits; ++b) {
+      tag |= uint32_t(__builtin_parityll(block.first & group.tags[b])) << b;
+    }
+    return tag;
+  }
+
+  // As for_each_flipped, for the run that starts with this pack. It moves the tag to the next run.
+  template <typename Body>
+  KETJIT_INLINE static void for_run(const TermGroup& group, Mask first, const std::byte* state,
+                                    uint32_t& next_tag, Body body) {
+    const size_t inner = group.pack_flip & (kRun - 1);
+    const P* source = &at<P>(state) + (first ^ group.pack_flip ^ inner);
+    uint32_t tag = next_tag;
+    const auto loop = [&](auto fetch) {
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kRun; ++i) {
+        if (i) tag ^= group.deltas[__builtin_ctzll(i)];
+        body(i, tag, fetch(source[i ^ inner]));
+      }
+    };
+    const LaneFlip<Real> flip(group.lane_flip);
+    if (group.lane_flip && group.imaginary) {
+      loop([&](const P& v) { return flip({-v.im, v.re}); });
+    } else if (group.lane_flip) {
+      loop([&](const P& v) { return flip(v); });
+    } else if (group.imaginary) {
+      loop([&](const P& v) { return P(-v.im, v.re); });
+    } else {
+      loop([&](const P& v) { return v; });
+    }
+    next_tag = tag ^ group.deltas[__builtin_ctzll((first + kRun) | Mask{1} << kBlockBits)];
+  }
+
+  KETJIT_INLINE static void add_terms_by_runs(const Observable& observable, const std::byte* tables,
+                                              Block block, const std::byte* state, P* sums) {
+    const TermGroup* groups = observable.groups.data();
+    for (size_t left = observable.groups.size(), count; left > 0; left -= count, groups += count) {
+      count = left < kGroupsAtOnce ? left : kGroupsAtOnce;
+      uint32_t tags[kGroupsAtOnce];
+      for (size_t g = 0; g < count; ++g) tags[g] = first_tag(groups[g], block);
+      for (size_t start = 0; start >> block.bits == 0; start += kRun) {
+        V re[kRun], im[kRun];
+#pragma GCC unroll 8
+        for (size_t i = 0; i < kRun; ++i) re[i] = sums[start + i].re, im[i] = sums[start + i].im;
+        for (size_t g = 0; g < count; ++g) {
+          const V* table = &at<V>(tables) + groups[g].table;
+          for_run(groups[g], block.first + start, state, tags[g],
+                  [&](size_t i, uint32_t tag, const P& v) {
+                    re[i] += table[tag] * v.re;
+                    im[i] += table[tag] * v.im;
+                  });
+        }
+#pragma GCC unroll 8
+        for (size_t i = 0; i < kRun; ++i) sums[start + i] = {re[i], im[i]};
+      }
+    }
+  }
+
+  KETJIT_INLINE static void overlap_by_runs(const TermGroup& group, Block block, const P* left,
+                                            const std::byte* ket, V* sums) {
+    uint32_t tag = first_tag(group, block), moves = 0;
+    for (int b = 0; b < kRunBits; ++b) moves |= group.deltas[b];
+    for (size_t start = 0; start >> block.bits == 0; start += kRun) {
+      const uint32_t first = tag;
+      V products[kRun];
+      for_run(group, block.first + start, ket, tag, [&](size_t i, uint32_t, const P& v) {
+        products[i] = left[start + i].re * v.re + left[start + i].im * v.im;
+      });
+      // Sums to one place in memory would each wait for the last.
+      V total = products[0];
+      uint32_t place = first;
+#pragma GCC unroll 8
+      for (size_t i = 1; i < kRun; ++i) {
+        if (moves) {
+          sums[place ^= group.deltas[__builtin_ctzll(i)]] += products[i];
+        } else {
+          total += products[i];
+        }
+      }
+      sums[first] += total;
+    }
+  }
+
   KETJIT_INLINE static void add_to(double* totals, V sum) {
     Doubles total;
     __builtin_memcpy(&total, totals, sizeof total);
@@ -150,10 +241,7 @@ class Streams {
                                              const std::byte* state, Body body) {
     const size_t count = size_t{1} << block.bits, inner = group.pack_flip & (count - 1);
     const P* source = &at<P>(state) + (block.first ^ group.pack_flip ^ inner);
-    uint32_t start = 0;
-    for (int b = 0; b < group.bits; ++b) {
-      start |= uint32_t(__builtin_parityll(block.first & group.tags[b])) << b;
-    }
+    const uint32_t start = first_tag(group, block);
     const auto loop = [&](auto fetch) {
       uint32_t tag = start;
       for (size_t i = 0; i < count; ++i) {
