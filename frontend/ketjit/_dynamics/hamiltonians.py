@@ -98,7 +98,8 @@ def _words_of_sparse(matrix: coo_matrix, wires: list[Hashable]) -> PauliSum | No
     if len(distinct) * size > _MOST_SPARSE_ENTRIES:
         return None
     rounding = 8 * np.finfo(float).eps * abs(matrix.data).max(initial=0)
-    letters, coefficients = [], []
+    letters: list[np.ndarray] = []
+    coefficients = []
     for flip in distinct:
         weights = np.zeros(size, matrix.dtype) / size
         np.add.at(weights, matrix.col[flips == flip], matrix.data[flips == flip] / size)
@@ -106,7 +107,7 @@ def _words_of_sparse(matrix: coo_matrix, wires: list[Hashable]) -> PauliSum | No
             zero, one = weights.reshape(-1, 2, 1 << place).swapaxes(0, 1)
             zero[:], one[:] = zero + one, zero - one
         (signs,) = np.nonzero(abs(weights) > rounding)
-        if len(signs) + sum(map(len, letters)) > _MOST_WORDS_OF_A_TERM:
+        if len(signs) + sum(len(rows) for rows in letters) > _MOST_WORDS_OF_A_TERM:
             return None
         letters.append(np.array([[0, 3], [1, 2]])[flip >> places & 1, signs[:, None] >> places & 1])
         coefficients.append(
