@@ -31,7 +31,7 @@ from ketjit._staging.settings import RunSettings
 from ketjit_mlir.dialects import quantum
 from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.passes.gradient import ONE_BRANCH
-from ketjit_mlir.simulators import Feature
+from ketjit_mlir.simulators import DENSITY, STATE_VECTOR, Feature
 
 _MOST_SHARED_BITS = 28  # Of the index of a state whose snapshots share a run.
 _Early = Sequence[tuple[Measured, Snapshot]]
@@ -56,41 +56,53 @@ class Runner:
 
     def run(self, tape: Any, values: Sequence[Any] = ()) -> list[list[Any]]:
         """For each shot count, the results of the measurements, and then the classical values."""
+        if self.target.snapshots is not None:
+            sites = list(map(self.site_of, tape.operations))
+            whole = SnapshotTape.of(tape, sites, self.settings.method == "parameter-shift")
+            if whole.snapshots:
+                return self._run_with_snapshots(whole, values, self._wires_of(tape))
         if any(map(shadows.is_shadow, tape.measurements)):
             return shadows.run(self, tape, values)
+        wires = self._wires_of(tape)
+        return [self._run(tape, values, wires, shots) for shots in list(tape.shots) or [0]]
+
+    def _wires_of(self, tape: Any) -> list[Any]:
         self.target.allocator.tapes.append(tape)
         wires = self.target.wire_order(tape)
         for wire in wires:
             if not is_traced(wire):
                 self.target.index(wire, "", "")
-        if self.target.snapshots is None:
-            return [self._run(tape, values, wires, shots) for shots in list(tape.shots) or [0]]
-        return self._run_with_snapshots(tape, values, wires)
+        return wires
 
     def _run_with_snapshots(
-        self, tape: Any, values: Sequence[Any], wires: list[Any]
+        self, whole: SnapshotTape, values: Sequence[Any], wires: list[Any]
     ) -> list[list[Any]]:
-        target, sites = self.target, list(map(self.site_of, tape.operations))
-        whole = SnapshotTape.of(tape, sites, self.settings.method == "parameter-shift")
-        # A larger circuit needs a light cone, or another simulator, for each snapshot.
-        is_small = len(target.indices) * target.simulator.bits_per_wire <= _MOST_SHARED_BITS
-        shares = is_small and not target.obstacle_to(Feature.EARLY_READOUTS)
+        target, simulator = self.target, self.target.simulator
+        # A larger dense state needs a light cone, or another simulator, for each snapshot.
+        is_small = len(target.indices) * simulator.bits_per_wire <= _MOST_SHARED_BITS
+        fits = is_small or simulator not in (STATE_VECTOR, DENSITY)
+        shares = fits and not target.obstacle_to(Feature.EARLY_READOUTS)
         runs: dict[Run, list[Snapshot]] = {}
         for snapshot in whole.snapshots:
             for run in whole.runs_of(snapshot):
                 runs.setdefault(run, []).append(snapshot)
 
-        copies = []
+        has_shadows = any(map(shadows.is_shadow, whole.tape.measurements))
+        copies = self.run(whole.tape, values) if has_shadows else []
         taken: dict[tuple[Snapshot, Run], Any] = {}
-        for run in whole.final_runs():
+        for run in [] if has_shadows else whole.final_runs():
             early = runs.pop(run, []) if shares and not values and not target.readout_error else []
             results = self._run(whole.tape, values, wires, run.shots, early)
             taken.update(zip(((snapshot, run) for snapshot in early), results))
             copies.append(results[len(early) :])
         for run, members in runs.items():
-            for *early, last in [members] if shares else [[member] for member in members]:
-                runner = self._for_snapshots(last, run.shots)
-                results = runner._run(whole.until(last), (), wires, run.shots, early)
+            is_shadow = shadows.is_shadow(members[0].measurement)
+            for *early, last in [members] if shares and not is_shadow else [[x] for x in members]:
+                runner, tape = self._for_snapshots(last, run.shots), whole.until(last, run.shots)
+                if is_shadow:
+                    (results,) = runner.run(tape)
+                else:
+                    results = runner._run(tape, (), wires, run.shots, early)
                 taken.update(zip(((snapshot, run) for snapshot in (*early, last)), results))
 
         assert target.snapshots is not None

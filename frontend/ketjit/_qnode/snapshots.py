@@ -17,6 +17,7 @@ from ketjit._base.tracing_state import is_tracing
 from ketjit._capture import subclasses
 from ketjit._capture.builder import Marker
 from ketjit._compat import pennylane_internals
+from ketjit._qnode.shadows import is_shadow
 
 Tag = str | int
 _MEASURING = qml.ops.MidMeasure, qml.Projector, qml.allocation.Allocate
@@ -72,14 +73,15 @@ class SnapshotTape:
         return SnapshotTape(tape.copy(operations=others), found, measurements, shifts)
 
     def _run(self, measured: Iterable[MeasurementProcess], shots: int, copy: int, n: int) -> Run:
+        return Run(shots, copy, n, frozenset(self._kind(m, n) for m in measured))
+
+    def _kind(self, measurement: MeasurementProcess, measurements: int) -> str:
         """Samples have no derivative. Nor has a state by shifts, and it follows only one branch."""
-        kinds = {
-            "samples"
-            if isinstance(m, SampleMP | CountsMP)
-            else "state" * (type(m) is StateMP and (self.shifts or n > 0))
-            for m in measured
-        }
-        return Run(shots, copy, n, frozenset(kinds))
+        if is_shadow(measurement):
+            return "shadow"
+        if isinstance(measurement, SampleMP | CountsMP):
+            return "samples"
+        return "state" if type(measurement) is StateMP and (self.shifts or measurements) else ""
 
     def runs_of(self, snapshot: Snapshot) -> list[Run]:
         counts = enumerate(list(snapshot.shots) or [0])
@@ -89,10 +91,12 @@ class SnapshotTape:
         counts = enumerate(list(self.tape.shots) or [0])
         return [self._run(self.tape.measurements, n, k, self.measurements) for k, n in counts]
 
-    def until(self, snapshot: Snapshot) -> qml.tape.QuantumScript:
+    def until(self, snapshot: Snapshot, shots: int) -> qml.tape.QuantumScript:
         """The circuit that ends in the snapshot's measurement."""
         before = self.tape.operations[: snapshot.position]
-        return self.tape.copy(operations=before, measurements=[snapshot.measurement])
+        return self.tape.copy(
+            operations=before, measurements=[snapshot.measurement], shots=shots or None
+        )
 
 
 def _measures(op: Operator) -> bool:

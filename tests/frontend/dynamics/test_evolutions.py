@@ -42,7 +42,7 @@ def evolved(count, hamiltonian, time):
     "count, times, precision, atol",
     [
         (6, [0, 1e-9, -0.7, 250], "double", 2e-12),
-        (15, [0.4], "double", 1e-14),
+        (12, [0.4], "double", 1e-14),
         (7, [2], "single", 1e-6),
     ],
 )

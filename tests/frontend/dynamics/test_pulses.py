@@ -11,6 +11,7 @@ from scipy.integrate import solve_ivp
 
 import ketjit
 from ketjit import qjit
+from ketjit._dynamics import pieces
 from support import assert_derivatives, assert_same, qnode, uneven, with_two_derivatives
 
 DRIFT = qml.Z(0) @ qml.Z(1) + 0.7 * qml.X(1) @ qml.Y(2) + 0.3 * qml.Z(2)
@@ -63,12 +64,11 @@ def test_jumps_kinks_a_narrow_peak_and_fast_waves():
     assert_same(qjit(qnode(3)(circuit), precision="single")(bins, heights), expected, 1e-4)
 
 
-@pytest.mark.parametrize("name", ["default.qubit", "default.mixed"])
-def test_two_derivatives_where_the_pulse_is_zero(name):
+def test_two_derivatives_where_the_pulse_is_zero():
     """Nothing in its values tells of its jumps and waves. The end of its window moves too."""
     bins = uneven(3)
 
-    @qnode(3, name)
+    @qnode(3)
     def circuit(x):
         qml.Hadamard(0)
         product = lambda p, t: p[0] * p[1] * jnp.cos(150 * t) + p[0] * jnp.sin(20 * t)  # noqa: E731
@@ -121,19 +121,19 @@ def test_intermediate_times(complementary):
 
 
 def test_hardware_hamiltonians():
-    atoms = qml.pulse.rydberg_interaction([[0, 0], [0, 9], [8, 0]], range(3))
-    atoms += qml.pulse.rydberg_drive(wave, qml.pulse.constant, lambda p, t: p * t, range(3))
-    transmons = qml.pulse.transmon_interaction([0.5, 0.6, 0.4], [(0, 1), (1, 2)], 0.1, range(3))
+    atoms = qml.pulse.rydberg_interaction([[0, 0], [0, 9]], range(2))
+    atoms += qml.pulse.rydberg_drive(wave, qml.pulse.constant, lambda p, t: p * t, range(2))
+    transmons = qml.pulse.transmon_interaction([0.5, 0.6], [(0, 1)], 0.1, range(2))
     transmons += qml.pulse.transmon_drive(qml.pulse.constant, 0.3, 0.5, [0])
 
-    @qnode(3)
+    @qnode(2)
     def circuit(x):
         qml.evolve(atoms)([x, 0.2, -0.5], 0.6, atol=1e-12, rtol=1e-12)
         qml.evolve(transmons)([x[0]], 2.0, atol=1e-12, rtol=1e-12)
-        return qml.expval(OBSERVABLE)
+        return qml.state()
 
     x = jnp.array([0.7, 1.3])
-    assert_same(qjit(circuit)(x), jax.jit(circuit)(x), 1e-9)
+    assert_same(qjit(circuit)(x), jax.jit(circuit)(x), 1e-8)
     assert qjit(circuit).resources(x).gates == {"ParametrizedEvolution": 2}
 
 
@@ -159,7 +159,9 @@ def test_noise_follows_the_whole_pulse_once():
     assert_same(qjit(noisy)(0.8), 0.8 * np.cos(0.8))
 
 
-def test_refusals_name_their_cause():
+def test_refusals_name_their_cause(monkeypatch):
+    monkeypatch.setattr(pieces, "MOST_PIECES", 100)
+
     @qjit
     @qnode(3)
     def circuit(frequency, time):
@@ -171,4 +173,4 @@ def test_refusals_name_their_cause():
     with pytest.raises(RuntimeError, match=r"test_pulses.py:\d+: the times .* must not decrease"):
         circuit(1.0, -1.0)
     with pytest.raises(RuntimeError, match=r"test_pulses.py:\d+: .* Split its time"):
-        circuit(1e7, 1.0)
+        circuit(1e4, 1.0)

@@ -129,6 +129,22 @@ def test_a_gradient_with_shots():
     assert_same(slope, np.sin(0.9) + 0.9 * np.cos(0.9), 1e-3)
 
 
+def test_classical_shadows():
+    @qml.snapshots
+    @qnode(2, shots=3000)
+    def circuit():
+        qml.Hadamard(0)
+        qml.Snapshot("shadow", qml.classical_shadow([0, 1]))
+        qml.Snapshot("mean", qml.expval(qml.X(0)))
+        qml.Z(0)
+        return qml.shadow_expval(qml.X(0))
+
+    found = qjit(lambda: circuit(), seed=0)()
+    bits, recipes = found["shadow"]
+    assert not bits[recipes[:, 0] == 0, 0].any() and bits[recipes[:, 0] == 2, 0].any()
+    assert_same([found["mean"], found["execution_results"]], [1, -1], 0.1)
+
+
 def test_measurements_after_a_snapshot_leave_it_alone():
     @qml.snapshots
     @qnode(2)
