@@ -35,12 +35,12 @@ def _case(name: str, title: str, workload: str, size: dict, *setups: Setup, **op
 
 
 def _split(task: str, processes: int) -> Case:
+    """A run takes seconds, so there is one, of a program that is compiled beforehand."""
     where = "two processes" if processes == 2 else "one process"
     return _case(
         f"shards{processes}-{task}", f"26 qubits, 8 layers, {task}, {where}, a core each", "chain",
         {"wires": 26, "layers": 8}, SHARDED if processes == 2 else TUNED, task=task, cores=1,
-        processes=processes, same_as=f"shards1-{task}", warm=True, once=task == "gradient",
-        limit=90,
+        processes=processes, same_as=f"shards1-{task}", once=True, limit=90,
     )  # fmt: skip
 
 
@@ -85,17 +85,20 @@ def prepare(case: Case, setup: Setup, size: dict[str, Any]) -> Program:
     import jax
     import jax.numpy as jnp
     import workloads
+    from jax.experimental import multihost_utils
 
     import ketjit
 
-    if setup.variant is None:
+    if setup.contender != "ketjit":
         return contenders.prepare(case, setup, size)
     language = contenders.compiler_language(ketjit, setup.loops)
-    options = {"shard_state": jax.sharding.Mesh(jax.devices(), ["shards"])}
-    if setup.variant == "xla":
-        options = {"simulator": "xla"}
+    options = {
+        TUNED: {},
+        XLA: {"simulator": "xla"},
+        SHARDED: {"shard_state": jax.sharding.Mesh(jax.devices(), ["shards"])},
+    }[setup]
 
-    def program(size: dict[str, Any]) -> tuple[Any, Callable[[], Any]]:
+    def program(size: dict[str, Any]) -> tuple[Any, functools.partial]:
         workload = getattr(workloads, case.workload)(language, **size)
         qnode = contenders.qnode_of(workload, setup, "default.qubit")
         loss = contenders.loss_of(workload, qnode, ketjit.vmap)
@@ -117,9 +120,13 @@ def prepare(case: Case, setup: Setup, size: dict[str, Any]) -> Program:
         copy = _seconds(functools.partial(jax.jit(jnp.negative), state))
         return {"block_over_copy": extra / blocks / copy}
 
-    if setup.variant == "xla":
-        return Program(call, block_over_copy if case.gpu else dict)
-    return Program(call, lambda: {"exchanges": _count("exchanges", compiled)})
+    if not case.once:
+        return Program(call, block_over_copy if case.gpu and setup == XLA else dict)
+    ready = jax.jit(compiled).lower(*call.args).compile()
+    multihost_utils.sync_global_devices("compiled")
+    return Program(
+        functools.partial(ready, *call.args), lambda: {"exchanges": _count("exchanges", compiled)}
+    )
 
 
 def figures(results: Results) -> list[Figure]:
@@ -136,8 +143,9 @@ def figures(results: Results) -> list[Figure]:
     # fmt: off
     return [
         Figure("speed of one state over two processes, against one process, 26 qubits",
-               ratio(1, split("value", "run")), at_least=1.3),
-        Figure("exchanges that it takes", least("shards2-value", "exchanges")),
+               ratio(1, split("value", "first")), at_least=1.3),
+        Figure("the same with its gradient", ratio(1, split("gradient", "first"))),
+        Figure("exchanges that the value takes", least("shards2-value", "exchanges")),
         *(Figure(f"memory of each of the two, over that of the one: {task}", split(task, "memory"),
                  at_most=0.7) for task in ("value", "gradient")),
         *(Figure(f'speed of `"xla"` on the CPU over `default.qubit`, {verb} {what}',

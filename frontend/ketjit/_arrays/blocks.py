@@ -136,7 +136,7 @@ class Blocks:
     def __init__(
         self, passes: Sequence[Pass | Loop[Pass]], wires: int, addresses: Addresses, shards: Shards
     ) -> None:
-        stream: Stream[Pass] = Stream(passes)
+        stream: Stream[Pass] = Stream(passes, addresses)
         self._stream = stream
         self._shards, self._plain = shards, plain_order(wires)
         self._families = list(dict.fromkeys(map(_Family.of, stream.steps)))
@@ -180,7 +180,7 @@ class Blocks:
             operator = self._operator(family, step, values)
             return self._product(family, step, operator, step.arranged(state))
 
-        state, order = self._run(forwards, state, reverse=False)
+        state, order = self._run(forwards, state, values, reverse=False)
         return rearranged(state, order, self._plain) if self._families else state
 
     def rewind(self, sweep: Sweep, values: Values) -> Sweep:
@@ -190,13 +190,13 @@ class Blocks:
             undo = self._undo_gates if family.kind is None else self._undo_entries
             return undo(family, step, sweep, values)
 
-        sweep, order = self._run(backwards, sweep, reverse=True)
+        sweep, order = self._run(backwards, sweep, values, reverse=True)
         return (
             _each(sweep, lambda x: rearranged(x, order, self._plain)) if self._families else sweep
         )
 
     def _run(
-        self, fn: Callable[[_Family | None, _Step, T], T], start: T, reverse: bool
+        self, fn: Callable[[_Family | None, _Step, T], T], start: T, values: Values, reverse: bool
     ) -> tuple[T, jax.Array]:
         """It also gives the order of the wires after the last step."""
 
@@ -207,7 +207,7 @@ class Blocks:
             cases = [functools.partial(fn, x, step) for x in self._families]
             return lax.switch(family, cases, states), new
 
-        return self._stream.run(one, (start, self._plain), reverse)
+        return self._stream.run(one, (start, self._plain), values, reverse)
 
     def _holds(self, move: jax.Array, step: _Step, vector: jax.Array) -> jax.Array | bool:
         return (

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
@@ -18,11 +17,10 @@ from ketjit._arrays import checks, derivatives
 from ketjit._arrays.exact import ExactRun, Results
 from ketjit._arrays.kernels import Kernels
 from ketjit._arrays.plain import PlainKernels
-from ketjit._arrays.shards import Shards
+from ketjit._arrays.shards import Placement, Shards
 from ketjit._arrays.shots import SampledRun
 from ketjit._arrays.tuned import TunedKernels
 from ketjit._arrays.values import Addresses, Array, Values
-from ketjit._primitives.meshes import Devices
 from ketjit._primitives.shared_faults import failing_together
 from ketjit_mlir import circuits
 from ketjit_mlir.arrays import shifting, stages
@@ -40,15 +38,6 @@ Banks = dict[int, jax.Array]
 _BODY_FOR_BLOCKS, _BODY_FOR_SEGMENTS = 128, 2048
 # So many amplitudes of a batch are simulated side by side.
 _MOST_AT_ONCE_ON_CPU, _MOST_AT_ONCE = 1 << 18, 1 << 26
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where the program runs. `devices` share the state, if it is split."""
-
-    devices: Devices
-    on_cpu: bool
-    is_spread: bool  # Whether the program has several devices at all.
 
 
 class _Row(NamedTuple):
@@ -135,7 +124,7 @@ class ArrayCall:
         banks = {0: np.array([self._circuit.constants]), **given.banks}
         undoes = self._call.pull and not self._shifting
         zero = sum(
-            checks.zero_unless(fault, message, self._placement.is_spread)
+            checks.zero_unless(fault, message, self._placement)
             for fault, message in checks.faults(self._circuit.demands, banks, undoes)
         )
         found = [*map(results.get, self._readouts), *map(gradients.get, self._banks)]

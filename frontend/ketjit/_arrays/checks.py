@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ketjit._arrays.shards import Placement
 from ketjit._arrays.values import Array
 from ketjit._primitives import guards
 from ketjit_mlir.arrays.moves import Place
@@ -100,9 +101,11 @@ def faults(
         yield invalid.any(), f"{group.site}: {group.problem}" if group.site else group.problem
 
 
-def zero_unless(fault: jax.Array, message: str, among_devices: bool) -> jax.Array:
+def zero_unless(fault: jax.Array, message: str, placement: Placement) -> jax.Array:
     """StableHLO cannot raise an error. So a fault, and nothing else, calls back to Python."""
-    if among_devices:  # There, only one process would get the callback.
+    if not placement.on_cpu and jax.default_backend() == "cpu":  # It will run without this process.
+        return jnp.where(fault, np.nan, 0.0)
+    if placement.is_spread:  # There, only one process would get the callback.
         return guards.refuse(jnp.zeros(()), fault, message)
 
     def fail() -> None:

@@ -13,12 +13,13 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func
 
 import ketjit_runtime
-from ketjit._arrays.calls import ArrayCall, Placement
+from ketjit._arrays.calls import ArrayCall
+from ketjit._arrays.shards import Placement
 from ketjit._compat import jax_internals
 from ketjit._primitives import host
 from ketjit._primitives.meshes import Devices
 from ketjit_mlir import circuits
-from ketjit_mlir.arrays.resolving import MEASUREMENT, refusal
+from ketjit_mlir.arrays.resolving import FEEDBACK, TRACED_LOOP, refusal
 from ketjit_mlir.dialects import calls
 from ketjit_mlir.dialects.attributes import to_attribute
 from ketjit_mlir.dialects.base import is_real, read, site_of
@@ -92,9 +93,10 @@ def _refuse_open(circuit: ir.Operation, call: calls.Call) -> None:
     device, ops = circuits.device_of(circuit), list(circuits.whole_chain(circuits.body(circuit)))
     for op in ops:
         if op.name == Measure.op_name:
-            raise refusal(device, MEASUREMENT, site_of(op))
-    what = (
-        "a circuit that needs classical code between its gates: a loop whose length is traced, a "
-        "callback, or a print. Give the loop a fixed length, and use ketjit.cond in it."
-    )
+            raise refusal(device, FEEDBACK, site_of(op))
+    for loop in (op for op in ops if op.name == "scf.while"):
+        sites = map(site_of, circuits.whole_chain(circuits.blocks(loop)[1]))
+        what = f"{TRACED_LOOP} A loop of fixed length must have at most 2^20 parameters."
+        raise refusal(device, what, next(filter(None, sites), call.site))
+    what = "a callback or a print between its gates, or a branch with gates that returns values."
     raise refusal(device, what, call.site)

@@ -9,8 +9,21 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-# A collective copies, so it gets a chunk at a time. On a CPU the copies then stay in the cache.
-_CPU_CHUNK_BYTES, _CHUNK_BYTES = 1 << 21, 1 << 26
+from ketjit._primitives.meshes import Devices
+
+# A collective copies, so a shard goes in eight chunks, within these bounds. Between processes on
+# CPUs each takes milliseconds, however small it is.
+_CHUNKS, _LEAST_CHUNK_BYTES = 8, 1 << 16
+_MOST_CPU_CHUNK_BYTES, _MOST_CHUNK_BYTES = 1 << 24, 1 << 27
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where the program runs. `devices` share the state, if it is split."""
+
+    devices: Devices
+    on_cpu: bool
+    is_spread: bool  # Whether the program has several devices at all.
 
 
 @dataclass(frozen=True)
@@ -25,8 +38,9 @@ class Shards:
 
     def in_chunks(self, state: jax.ShapeDtypeStruct) -> tuple[int, int, int]:
         """The shape in which a state is exchanged: by piece, and then by chunk."""
-        most = (_CPU_CHUNK_BYTES if self.on_cpu else _CHUNK_BYTES) // state.dtype.itemsize
-        size = max(min(most, state.size) // self.count, 1)
+        most = _MOST_CPU_CHUNK_BYTES if self.on_cpu else _MOST_CHUNK_BYTES
+        chunk = min(max(state.size * state.dtype.itemsize // _CHUNKS, _LEAST_CHUNK_BYTES), most)
+        size = max(min(chunk // state.dtype.itemsize, state.size) // self.count, 1)
         return self.count, state.size // (self.count * size), size
 
     def exchange(self, state: jax.Array, wanted: jax.Array | bool = True) -> jax.Array:

@@ -227,7 +227,7 @@ class TunedKernels:
 
     def _prepared(self, steps: Steps) -> tuple[Stream[_Segment], _Tables | None]:
         if id(steps) not in self._tables:
-            stream = Stream(_segments(steps))
+            stream = Stream(_segments(steps), self._addresses)
             tables = _Tables(stream, self._addresses) if stream.steps else None
             self._tables[id(steps)] = stream, tables
         return self._tables[id(steps)]
@@ -249,7 +249,7 @@ class TunedKernels:
             (state,) = _call(ShardTask.APPLY, self._shape, inputs, moving).states
             return self._exchange(tables, number, state)
 
-        return stream.run(one, state)
+        return stream.run(one, state, values)
 
     def rewind(self, steps: Steps, sweep: Sweep, values: Values, last: bool) -> Sweep:
         stream, tables = self._prepared(steps)
@@ -263,7 +263,7 @@ class TunedKernels:
             part = jnp.where(inputs.wanted, part, 0)
             return Sweep(state, costate, sweep.gradient.at[where].add(part))
 
-        return stream.run(one, sweep, backwards=True)
+        return stream.run(one, sweep, values, backwards=True)
 
     def _measure(
         self, task: ShardTask, local: Sequence[LocalReadout], inputs: _Inputs, moving: list[Array]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -76,7 +76,7 @@ class Exchange:
 
 @dataclass(frozen=True)
 class Loop(Generic[T]):
-    count: int
+    count: int | Place  # A place holds one that is traced.
     body: tuple[T | Loop[T], ...]
     backwards: bool = False  # Whether its counter runs down.
 
@@ -87,17 +87,24 @@ class Loop(Generic[T]):
 def leaves(items: Iterable[T | Loop[T]]) -> Iterator[T]:
     for item in items:
         if isinstance(item, Loop):
-            yield from leaves(item.body)
+            inner: Iterator[T] = leaves(item.body)
+            yield from inner
         else:
             yield item
 
 
-def executed(items: Iterable[Any], kind: type = object) -> int:
-    """How often steps of this kind run."""
-    return sum(
-        item.count * executed(item.body, kind) if isinstance(item, Loop) else isinstance(item, kind)
-        for item in items
-    )
+def executed(
+    items: Iterable[object], kind: type = object, traced: Callable[[Place], Any] = lambda _: 1
+) -> Any:
+    """How often steps of this kind run. `traced` gives the counts that only a run knows."""
+    total = 0
+    for item in items:
+        if isinstance(item, Loop):
+            count = item.count if isinstance(item.count, int) else traced(item.count)
+            total += count * executed(item.body, kind, traced)
+        else:
+            total += isinstance(item, kind)
+    return total
 
 
 def depth(items: Iterable[Any]) -> int:

@@ -12,19 +12,22 @@ import numpy as np
 from ketjit_mlir import spans
 from ketjit_mlir.arithmetic import compute
 from ketjit_mlir.arrays.moves import Condition, Loop, Move, Place, conjugated, inverse, leaves
+from ketjit_mlir.arrays.periods import period_of
 from ketjit_mlir.dialects import readouts
 from ketjit_mlir.dialects.attributes import Integer, Ref, Value, is_computed
 from ketjit_mlir.dialects.logic import Compute, Lookup
-from ketjit_mlir.dialects.quantum import Barrier, Check, Gate, Instruction
+from ketjit_mlir.dialects.quantum import Barrier, Check, Gate, Instruction, Measure
 from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.errors import IRError
 from ketjit_mlir.gates import Kind
 from ketjit_mlir.programs.tree import Assign, Block, If, Item, Repeat, While, blocks_of
 
 MOST_MOVES = 1 << 20
-MEASUREMENT = (
-    "a mid-circuit measurement. qml.defer_measurements turns it, and feedback, into gates."
+TRACED_LOOP = (
+    "a loop whose length is traced, unless it is a for_loop with the same gates in every step and "
+    "any derivative is by the adjoint method. Give it a fixed length, and use ketjit.cond in it."
 )
+FEEDBACK = "a mid-circuit measurement that postselects, or whose outcome anything depends on."
 _KINDS = Kind.FIXED, Kind.ROTATION, Kind.PAULI, Kind.MATRIX, Kind.DIAGONAL, Kind.BASIS, Kind.PREPARE
 
 Moves = list[Move | Loop[Move]]
@@ -50,6 +53,7 @@ class Measurement(NamedTuple):
 
 @dataclass
 class Resolved:
+    wires: int  # With one more for each mid-circuit measurement.
     constants: list[float]  # Bank 0.
     preparations: list[Move] = field(default_factory=list)  # They come before all the moves.
     moves: Moves = field(default_factory=list)
@@ -83,7 +87,7 @@ def resolve(
     body_size: float,
 ) -> Resolved:
     """`known` has the constant banks of integers. A loop's body is unrolled to `body_size`."""
-    resolver = _Resolver(device, Resolved(list(constants)), known, body_size)
+    resolver = _Resolver(device, Resolved(device.wires, list(constants)), known, body_size)
     resolver.resolved.moves = resolver.block(items, _Context())
     return resolver.resolved
 
@@ -97,6 +101,7 @@ class _Resolver:
         self._known = {bank: values.tolist() for bank, values in known.items()}
         self._wires = {label: k for k, label in enumerate(device.labels or range(device.wires))}
         self._values: dict[Value, _Number] = {}
+        self._outcomes: dict[Integer, tuple[int, str]] = {}  # The wire with each, and its site.
         self._controls: list[tuple[int, int | Condition]] = []
         self._used: set[int] = set()
         self._spans = self._work = 0
@@ -122,6 +127,8 @@ class _Resolver:
                 self._measure(item, context)
             elif isinstance(item, Check):
                 self._distinct(self._resolve_wires(item.wires, item.gate, item, context), item)
+            elif isinstance(item, Assign) and isinstance(item.op, Measure):
+                moves += self._defer(item.result, item.op, context)
             elif isinstance(item, Assign):
                 self._values[item.result] = self._assigned(item, context)
             elif isinstance(item, If):
@@ -147,6 +154,8 @@ class _Resolver:
         return Place(ref.bank, ref.offset + ref.stride * context.first, slopes)
 
     def _number(self, integer: Integer, context: _Context) -> _Number:
+        if integer in self._outcomes:
+            raise refusal(self._device, FEEDBACK, self._outcomes[integer][1])
         if isinstance(integer, Value):
             return self._values[integer]
         if not isinstance(integer, Ref):
@@ -163,8 +172,7 @@ class _Resolver:
                 return None
             offset = op.start.offset + min(max(index, 0), op.size - 1)
             return self._number(op.start._replace(offset=offset), context)
-        if not isinstance(op, Compute):
-            raise refusal(self._device, MEASUREMENT, op.site)
+        assert isinstance(op, Compute)
         inputs = [self._number(x, context) for x in op.inputs]
         if len(literals := [x for x in inputs if isinstance(x, int)]) == len(inputs):
             return compute(op.function, *literals)
@@ -280,7 +288,31 @@ class _Resolver:
         self.resolved.preparations.append(move)
         return []
 
+    def _defer(self, outcome: Value, op: Measure, context: _Context) -> list[Move]:
+        """A new wire keeps the outcome."""
+        if op.postselect >= 0 or self._device.one_branch or self._spans or context.counts:
+            raise refusal(self._device, FEEDBACK, op.site)
+        (wire,), keeper = self._resolve_wires([op.wire], "", op, context), self.resolved.wires
+        self.resolved.wires += 1
+        self._outcomes[outcome] = keeper, op.site
+        self._used.add(wire)
+        pairs = [(wire, keeper), (keeper, wire)][: 1 + op.reset]
+        return [Move("CNOT", pair, conditions=context.conditions, site=op.site) for pair in pairs]
+
+    def _of_outcomes(self, readout: readouts.IntegerMean) -> Measurement | None:
+        """The same readout of the wires that keep the outcomes, if there is one."""
+        if not readout.values or not all(value in self._outcomes for value in readout.values):
+            return None
+        wires = tuple(self._outcomes[value][0] for value in readout.values)
+        if readout.is_random:
+            return Measurement(readouts.Samples(wires, site=readout.site), wires, ())
+        places = self.resolved.constant(0.5), self.resolved.constant(-0.5)
+        mean = readouts.Expectation(wires, ("I", "Z"), site=readout.site)
+        return Measurement(mean, wires, places) if len(wires) == 1 else None
+
     def _measure(self, readout: readouts.Readout, context: _Context) -> None:
+        if isinstance(readout, readouts.IntegerMean) and (found := self._of_outcomes(readout)):
+            return self.resolved.measurements.append(found)
         wires = self._resolve_wires(readout.wires, "", readout, context)
         refs: Sequence[Ref] = ()
         if isinstance(readout, readouts.Expectation):
@@ -328,7 +360,7 @@ class _Resolver:
 
     def _known_length(self, number: _Number, body: Block) -> int:
         if not isinstance(number, int):
-            raise refusal(self._device, "a loop whose length is traced.", _site_of(body))
+            raise refusal(self._device, TRACED_LOOP, _site_of(body))
         return number
 
     def _while(self, item: While, context: _Context) -> Moves:
@@ -341,7 +373,13 @@ class _Resolver:
         return moves
 
     def _repeat(self, item: Repeat, context: _Context) -> Moves:
-        count = self._known_length(self._number(item.count, context), item.body)
+        length = self._number(item.count, context)
+        is_steady = not (item.body.arguments or item.moves_places or math.isinf(self._body_size))
+        if isinstance(length, Place) and is_steady and not any(length.slopes):
+            inner = context._replace(weights=(*context.weights, 0), counts=(*context.counts, 1))
+            body = self.block(item.body.items, inner)
+            return [Loop(length, tuple(body))] if body else []
+        count = self._known_length(length, item.body)
         carry = [self._number(x, context) for x in item.initial]
         moving = int(item.moves_places)
         factor = count if moving else 1
@@ -357,7 +395,7 @@ class _Resolver:
             return moves
 
         moves, done = [], 0
-        if (period := self._period(item, count)) and count >= 2 * period:
+        if (period := period_of(item, self._known, self._body_size)) and count >= 2 * period:
             repeats, done = count // period, count - count % period
             counts = (*start.counts, repeats)
             inner = start._replace(weights=(*weights, period * moving), counts=counts)
@@ -366,48 +404,6 @@ class _Resolver:
         rest = unrolled(range(done, count), start)
         self._values.update(zip(item.results, carry))
         return [*moves, *rest]
-
-    def _period(self, item: Repeat, count: int) -> int:
-        """How many steps make one of a `Loop`, whose wires then repeat. 0 if there is none."""
-        if item.body.arguments or math.isinf(self._body_size):
-            return 0
-        period = 1
-        for ref, inner in _integer_reads(item.body, 1) if item.moves_places else ():
-            if size := len(self._known.get(ref.bank, ())):
-                period = math.lcm(period, size // math.gcd(size, ref.stride * inner))
-        return period * max(int(self._body_size) // (period * _size(item.body)), 1)
-
-
-def _integer_reads(block: Block, inner: int) -> Iterator[tuple[Ref, int]]:
-    """Each place of an integer, with the iterations that pass there in one run of the block."""
-    integers: list[Integer] = list(block.yields)
-    for item in block.items:
-        steps = 1
-        if isinstance(item, Gate | Check | spans.BeginControl):
-            integers += item.steering
-        elif isinstance(item, Assign) and isinstance(item.op, Compute):
-            integers += item.op.inputs
-        elif isinstance(item, Assign) and isinstance(item.op, Lookup):
-            integers += (item.op.start, item.op.index)
-        elif isinstance(item, If):
-            integers.append(item.condition)
-        elif isinstance(item, Repeat | While):
-            integers += item.initial
-        if isinstance(item, Repeat):
-            integers.append(item.count)
-            steps = item.count if item.moves_places and isinstance(item.count, int) else 1
-        for nested in blocks_of(item):
-            yield from _integer_reads(nested, inner * steps)
-    yield from ((x, inner) for x in integers if isinstance(x, Ref))
-
-
-def _size(block: Block) -> int:
-    """About how many gates it applies, and at least 1."""
-    total = 0
-    for item in block.items:
-        count = item.count if isinstance(item, Repeat) and isinstance(item.count, int) else 1
-        total += count * sum(map(_size, blocks_of(item))) or 1
-    return max(total, 1)
 
 
 def _site_of(block: Block) -> str:

@@ -107,13 +107,13 @@ def plan(circuit: Resolved, device: Device, wanted: Iterable[int], site: str) ->
             raise refusal(device, f"'{readout.op_name}'.", readout.site)
     count = max(device.shards, 1).bit_length() - 1
     local = _local_wires(circuit, device, count, measurements.values()) if device.shards else 0
-    wires = max(count + local, device.wires)
+    wires = max(count + local, circuit.wires)
     if wires - count > _MOST_LOCAL_WIRES or wires > _MOST_WIRES:
         size = f"{wires - count} wires on each device" if count else f"{wires} wires"
         raise refusal(device, f"a state of {size}, which no memory holds.", site)
     room = wires - 2 * count  # So many wires can always be made local at once.
     moves = _with_few_targets(circuit.moves, room)
-    cutter = Cutter(wires, device.wires, count, circuit.constant(1.0))
+    cutter = Cutter(wires, circuit.wires, count, circuit.constant(1.0))
     cutter.start(leaves(moves))
     start = tuple(cutter.order)
     terms = [term for number, m in measurements.items() for term in _terms(number, m)]
@@ -144,8 +144,8 @@ def _local_wires(
         if isinstance(m.readout, _LOCAL_READOUTS)
     ]
     width, what, site = max(needs, default=(0, "", ""))
-    if count + width > max(device.wires - count, _MOST_PADDED_WIRES, count + _LANE_WIRES):
-        most = f"Over {device.shards} devices it may have {max(device.wires - 2 * count, 0)}."
+    if count + width > max(circuit.wires - count, _MOST_PADDED_WIRES, count + _LANE_WIRES):
+        most = f"Over {device.shards} devices it may have {max(circuit.wires - 2 * count, 0)}."
         raise refusal(device, f"{what} on {width} wires. {most}", site)
     return count + max(width, count, _LANE_WIRES)
 

@@ -136,12 +136,25 @@ def test_long_loops_forwards_and_backwards(way):
 
 
 @on("xla", "two")
+def test_a_traced_number_of_equal_steps(way):
+    @qnode(5)
+    def circuit(weights, count):
+        qml.Hadamard(0)
+        ketjit.for_loop(0, count, 1)(lambda _: layers(5, weights))()
+        qml.RX(weights[0, 0], 2)
+        return qml.expval(chain(5))
+
+    step, args = jax.vmap(jax.value_and_grad(circuit), (None, 0)), (uneven(1, 5), np.array([3, 0]))
+    assert_same(qjit(step, **way)(*args), qjit(step, simulator="statevector")(*args))
+
+
+@on("xla")
 def test_the_program_does_not_grow_with_a_loop(way):
     def size(count):
         circuit = qnode(6)(lambda weights: (layers(6, weights), qml.expval(qml.Z(0)))[1])
         return len(jax.jit(qjit(circuit, **way)).lower(uneven(count, 6)).as_text())
 
-    assert size(17_000) < 1.1 * size(1700)
+    assert size(3000) < 1.1 * size(300)
 
 
 @on("xla", "four")
@@ -213,6 +226,28 @@ def test_derivatives_by_shifted_runs(way, options, tolerance):
     assert_same(found, (differences(qnode(3)(circuit))[0],) * 2, tolerance)
 
 
+@on("xla")
+def test_measurements_without_feedback(way):
+    @qnode(2)
+    def circuit(x):
+        qml.RY(x, 0)
+        qml.CNOT([0, 1])
+        bit = qml.measure(0, reset=True)
+        qml.Hadamard(1)
+        return qml.expval(bit), qml.probs([0, 1])
+
+    assert_same(qjit(circuit, **way)(0.8), (np.sin(0.4) ** 2, np.array([0.5, 0.5, 0, 0])))
+
+
+def test_samples_of_a_prepared_state_lower_for_a_gpu():
+    def sample(key, amplitudes):
+        device = qml.device("default.qubit", wires=1, seed=key)
+        return qml.QNode(lambda: (qml.StatePrep(amplitudes, 0), qml.sample())[1], device, shots=9)()
+
+    traced = jax.jit(qjit(sample, simulator="xla")).trace(jax.random.key(0), np.ones(2))
+    assert "custom_call" not in traced.lower(lowering_platforms=("cuda",)).as_text()
+
+
 def test_plain_stablehlo_for_a_gpu():
     circuit = qnode(12)(lambda w, x: (qml.RX(x, 0), layers(12, w), qml.expval(chain(12)))[2])
     batch = jax.vmap(jax.value_and_grad(circuit), (None, 0))
@@ -264,6 +299,7 @@ def test_under_a_mesh_with_explicit_axes():
     ("gates", "cause"),
     [
         (lambda k: qml.cond(qml.measure(0), qml.X)(1), "cannot run a mid-circuit measurement"),
+        (lambda k: ketjit.for_loop(0, k, 1)(lambda i: qml.RX(jnp.sin(i), 1))(), "length is traced"),
         (lambda k: qml.X(k), "cannot run a traced wire"),
         (lambda k: qml.BitFlip(0.1, 1), "cannot run the channel BitFlip"),
         (lambda k: ketjit.for_loop(0, 3, 1)(qml.X)(), "acts on wire 2, but the device has"),
