@@ -30,6 +30,8 @@ target_include_directories(ketjit_calls SYSTEM PUBLIC ${jaxlib_folder}/include)
 target_link_libraries(ketjit_calls PUBLIC ketjit_engine ${CMAKE_DL_LIBS})
 # The time goes into the engine. Here -O3 would only lengthen the build.
 target_compile_options(ketjit_calls PRIVATE $<$<CONFIG:Release>:-O2>)
+set_source_files_properties(src/simulators/subspace/kernels.cpp src/execute/gram.cpp PROPERTIES
+                            COMPILE_OPTIONS "-ffp-contract=fast;-Wno-psabi")
 
 add_library(ketjit MODULE)
 target_link_libraries(ketjit PRIVATE ketjit_calls ketjit_engine)

@@ -21,6 +21,7 @@ from ketjit._control_flow.measure import pauli_measure as _pauli_measure
 from ketjit._control_flow.modifiers import adjoint, ctrl
 from ketjit._derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
 from ketjit._devices import NativeDevice, Target
+from ketjit._qnode.metric import metric_tensor
 from ketjit._qnode.qnode import call_qnode as _call_qnode
 from ketjit._saving import load
 from ketjit_runtime import register_calls as _register_calls
@@ -53,6 +54,7 @@ __all__ = [
     "jvp",
     "load",
     "measure",
+    "metric_tensor",
     "mitigate_with_zne",
     "multiobjective",
     "passes",

@@ -10,6 +10,8 @@ import enum
 MOST_WIRES = 1 << 16
 MOST_REGISTERS = 1 << 22
 MOST_NESTED_BLOCKS = 64
+MOST_SECTOR_WIRES = 128
+MOST_SECTOR_MATRIX_WIRES = 6  # A diagonal may have twice as many.
 
 # An integer in a table is a number that is not negative, or starts with one of these.
 FROM_BANK, FROM_REGISTER = -1, -2

@@ -25,6 +25,18 @@ class Kind(enum.IntEnum):
     PREPARE = 6  # Complex amplitudes, for wires that are still in |0>.
     CHANNEL = 7  # The complex superoperator, sum of kron(K, conj(K)) over Kraus matrices K.
     EVOLUTION = 8  # The coefficients of the gate's Pauli words in a Hamiltonian.
+    # One angle t, and a `Ladder` for each wire. Their product T takes basis states to others.
+    EXCITATION = 9  # exp(t (T - T') / 2), which is RY(t) on each such pair.
+    HOPPING = 10  # exp(-i t (T + T') / 2), which is RX(t).
+
+
+class Ladder(enum.IntEnum):
+    """The digits of an excitation. One that neither raises nor lowers any wire does nothing."""
+
+    IDLE = 0
+    RAISE = 1  # From 0 to 1.
+    LOWER = 2
+    SIGN = 3  # A Z of the Jordan-Wigner string.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +62,16 @@ class GateInfo:
 
     @property
     def has_angle(self) -> bool:
-        return self.kind in (Kind.ROTATION, Kind.PAULI)
+        return self.kind in (Kind.ROTATION, Kind.PAULI) or self.has_ladders
+
+    @property
+    def has_ladders(self) -> bool:
+        return self.kind in (Kind.EXCITATION, Kind.HOPPING)
 
     @property
     def has_digits(self) -> bool:
-        """Whether each wire comes with an integer: a Pauli letter or a bit."""
-        return self.kind in (Kind.PAULI, Kind.BASIS) or self is PAULI_ERROR
+        """Whether each wire comes with an integer: a Pauli letter, a ladder or a bit."""
+        return self.kind in (Kind.PAULI, Kind.BASIS) or self.has_ladders or self is PAULI_ERROR
 
     @property
     def is_unitary(self) -> bool:
@@ -228,10 +244,22 @@ DEVICE_NUMBER = GateInfo("DeviceParameter", Kind.DIAGONAL, np.ones((1, 1), compl
 EVOLUTION = GateInfo("Evolution", Kind.EVOLUTION, polynomials=1)
 PULSE = GateInfo("ParametrizedEvolution", Kind.EVOLUTION, polynomials=12)
 
+# Only simulators that declare `EXCITATIONS` get these. Others get PennyLane's decompositions.
+EXCITATIONS = {
+    name: GateInfo(name, kind, spectrum=(-0.5, 0, 0.5))
+    for name, kind in {
+        "FermionicSingleExcitation": Kind.EXCITATION,
+        "FermionicDoubleExcitation": Kind.EXCITATION,
+        "Excitation": Kind.EXCITATION,
+        "Hopping": Kind.HOPPING,
+    }.items()
+}
+
 GATES = {row.name: row for row in _ROWS}
 CHANNELS = {row.name: row for row in _CHANNELS}
 _CARRIERS = {row.name: row for row in (DEVICE_OPERATOR, *DEVICE_ANGLES.values(), DEVICE_NUMBER)}
 ALL_ROWS = GATES | _CARRIERS | CHANNELS | {row.name: row for row in (EVOLUTION, PULSE)}
+ALL_ROWS |= EXCITATIONS
 GATE_IDS = {name: number for number, name in enumerate(ALL_ROWS)}
 
 # Starts every instruction table, so that a runtime refuses one that numbers its gates otherwise.

@@ -18,6 +18,8 @@ class Feature(enum.IntFlag):
     SNAPSHOTS = enum.auto()  # It holds a state, which a branch can copy.
     EVOLUTION = enum.auto()  # It applies a sum of Pauli words to its state, to evolve it.
     EARLY_READOUTS = enum.auto()  # It reads, and pulls, at a `quantum.snapshot` too.
+    EXCITATIONS = enum.auto()  # It applies fermionic excitations whole.
+    TANGENT_STATES = enum.auto()  # It gives the metric tensor.
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,19 @@ class Simulator:
 
 
 _DENSE = Feature.ADJOINT_SWEEP | Feature.ENTRY_DERIVATIVES | Feature.SNAPSHOTS
-_DENSE |= Feature.EVOLUTION | Feature.EARLY_READOUTS
+_DENSE |= Feature.EVOLUTION | Feature.EARLY_READOUTS | Feature.EXCITATIONS
+_PURE = Feature.AMPLITUDES | Feature.TANGENT_STATES
 
 # A state vector squares its errors. A density matrix does not, and another device may not.
-STATE_VECTOR = Simulator(
-    "statevector", "a state vector", _DENSE | Feature.AMPLITUDES, 1, (1e-27, 1e-12)
-)
+STATE_VECTOR = Simulator("statevector", "a state vector", _DENSE | _PURE, 1, (1e-27, 1e-12))
 DENSITY = Simulator("density", "a density matrix", _DENSE | Feature.CHANNELS, 2, (2e-15, 5e-7))
+SUBSPACE = Simulator(
+    "subspace",
+    "the amplitudes of one sector",
+    _PURE | Feature.ADJOINT_SWEEP | Feature.SNAPSHOTS | Feature.EXCITATIONS | Feature.EVOLUTION,
+    1,
+    (1e-27, 1e-12),
+)
 # Any device that is not built in. It refuses for itself what it cannot do.
 DEVICE = Simulator(
     "device",
@@ -49,7 +57,7 @@ DEVICE = Simulator(
     (2e-15, 5e-7),
 )
 
-BUILT_IN = {simulator.name: simulator for simulator in (STATE_VECTOR, DENSITY)}
+BUILT_IN = {simulator.name: simulator for simulator in (STATE_VECTOR, DENSITY, SUBSPACE)}
 # A simulator's position is its number in the runtime's calls.
 SIMULATORS = BUILT_IN | {DEVICE.name: DEVICE}
 

@@ -12,7 +12,7 @@ from ketjit_mlir import circuits
 from ketjit_mlir.dialects import base
 from ketjit_mlir.dialects.attributes import Value
 from ketjit_mlir.dialects.base import read, require
-from ketjit_mlir.dialects.calls import Call
+from ketjit_mlir.dialects.calls import Call, Metric
 from ketjit_mlir.dialects.logic import Compute, Logic, Lookup, Test
 from ketjit_mlir.dialects.quantum import (
     Adjoint,
@@ -23,7 +23,7 @@ from ketjit_mlir.dialects.quantum import (
     Snapshot,
     Yield,
 )
-from ketjit_mlir.dialects.readouts import Readout
+from ketjit_mlir.dialects.readouts import FinalState, Readout
 from ketjit_mlir.dialects.scope import Device, Scope
 from ketjit_mlir.errors import IRError
 from ketjit_mlir.hardware.machine import machine_of
@@ -305,6 +305,13 @@ def _verify_call(op: ir.Operation, functions: dict[str, ir.Operation]) -> None:
     sizes = [readout.size(device) for readout in circuits.readouts_of(circuit)]
     parameters = list(circuits.body(circuit).arguments.types)[1:]
     given, results = [value.type for value in op.operands], list(op.results.types)
+    kinds = [type(readout) for readout in circuits.readouts_of(circuit)]
+    if isinstance(call, Metric):
+        require(closed and kinds == [FinalState], "needs a closed circuit that leaves its state")
+        require(given and base.is_bank(given.pop()), "needs a bank of directions")
+        sizes = [sum(call.blocks) ** 2]
+    else:
+        require(FinalState not in kinds, "runs a circuit that has no result")
     count = 2 + len(parameters) + call.pull * len(sizes)
     require(len(given) == count, f"has {len(given)} operands, but its circuit needs {count}")
     require(len(results) > len(sizes), "needs a ticket, and a result for each readout")

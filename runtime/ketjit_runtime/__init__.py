@@ -30,7 +30,7 @@ __all__ = [
     "thread_count",
 ]
 
-_CALLS = "execute open record advance gradient outcome close draw clock check".split()
+_CALLS = "execute metric open record advance gradient outcome close draw clock check".split()
 _CALLS += "shard try catch raise".split()
 _lock = threading.Lock()
 _registered = False

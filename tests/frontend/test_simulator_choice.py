@@ -13,7 +13,8 @@ from support import assert_same, qnode, scramble
 
 def having(feature):
     names = [name for name, simulator in BUILT_IN.items() if feature in simulator.features]
-    return pytest.mark.parametrize("simulator", names)
+    # These circuits leave every sector.
+    return pytest.mark.parametrize("simulator", [name for name in names if name != "subspace"])
 
 
 def noisy(x, p=0.2):

@@ -33,6 +33,12 @@ def test_the_dissociation_curve_is_exact(example):
     assert is_picture("dissociation.png")
 
 
+def test_uccsd_goes_from_hartree_fock_to_the_full_ci_of_pyscf(example):
+    energies = example("nitrogen").main(("Li", "H"), 3.0)
+    assert energies["start"] == pytest.approx(energies["hartree_fock"], abs=1e-8)
+    assert 0 < energies["trained"] - energies["exact"] < 2e-5
+
+
 def test_qaoa_finds_the_best_cut(example):
     cuts = example("qaoa").main(nodes=6, depth=2, steps=60)
     assert cuts["best"] == cuts["optimum"]

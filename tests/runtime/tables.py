@@ -15,7 +15,7 @@ import pytest
 import ketjit_runtime
 from ketjit_mlir.contract import FROM_BANK, FROM_REGISTER, SCALED, Arithmetic, Method, Opcode
 from ketjit_mlir.gates import CHANNELS, GATE_IDS, TABLE_STAMP
-from ketjit_mlir.simulators import DEVICE, SIMULATORS, Feature
+from ketjit_mlir.simulators import DEVICE, SIMULATORS, SUBSPACE, Feature
 from runtime.host_device import host_device
 
 jax.config.update("jax_enable_x64", True)
@@ -25,10 +25,13 @@ ADJOINT, SHIFT, DIFFERENCE = map(int, Method)
 DEFAULTS = dict.fromkeys(["single", "shots", "one_branch", "method"], 0)
 INT = jax.ShapeDtypeStruct((), np.int64)
 
+# These tables leave every sector. tests/frontend/test_subspace.py has its own.
+_GENERAL = {name: x for name, x in SIMULATORS.items() if x is not SUBSPACE}
+
 
 def on_simulators(features=Feature(0)):  # noqa: B008
     """Runs a test on every simulator that declares these."""
-    names = [name for name, simulator in SIMULATORS.items() if features in simulator.features]
+    names = [name for name, simulator in _GENERAL.items() if features in simulator.features]
     return pytest.mark.parametrize("simulator", names)
 
 
@@ -36,7 +39,7 @@ def on_methods(features=Feature(0)):  # noqa: B008
     """The same, with each method of differentiation that the simulator has."""
     cases = [
         pytest.param(name, int(method), id=f"{name}-{method.name.lower()}")
-        for name, simulator in SIMULATORS.items()
+        for name, simulator in _GENERAL.items()
         for method in Method
         if features in simulator.features
         if method is not Method.ADJOINT or Feature.ADJOINT_SWEEP in simulator.features

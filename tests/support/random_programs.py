@@ -110,7 +110,7 @@ class RandomProgram:
         def circuit(x, n):
             for wire in range(self.wires):
                 qml.RY(0.4 + 0.5 * wire, wire)
-            self._body(_Scope(flow, x, n, n, x[0], []))
+            self._body(self._scope(flow, x, n))
             (a, b, c), (i, j, *_, k) = self._letters, self._observed
             if returns == "local":
                 return qml.expval(a(i))
@@ -122,6 +122,10 @@ class RandomProgram:
             return qml.expval(energy), qml.probs([k, i]), qml.var(b(j) + 0.5 * c(j))
 
         return qml.QNode(circuit, device, **options)
+
+    @staticmethod
+    def _scope(flow, x, n):
+        return _Scope(flow, x, n, n, x[0], [])
 
     def _block(self, wires, depth, length, top=False):
         statements = [self._statement(wires, depth, top) for _ in range(length)]

@@ -131,3 +131,9 @@ def generator_of(device: Any) -> Any:
 def key_of(device: Any) -> Any:
     """The JAX key that a built-in device was given as its seed, or None."""
     return getattr(device, "_prng_key", None)
+
+
+def with_pipeline(qnode: qml.QNode, transforms: Sequence[Any]) -> qml.QNode:
+    changed = copy.copy(qnode)
+    changed._compile_pipeline = qml.CompilePipeline(list(transforms))
+    return changed

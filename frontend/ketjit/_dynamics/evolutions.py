@@ -10,7 +10,7 @@ from jax.extend import core
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._capture.builder import Builder, as_array
 from ketjit._dynamics.hamiltonians import Hamiltonian, Numbers, real_if_close, required_real
-from ketjit._operators import exponentials, matrices
+from ketjit._operators import excitations, exponentials, matrices
 from ketjit._operators.operators import Modifiers, add_all, add_matrix, add_other
 from ketjit_mlir.simulators import Feature
 
@@ -22,6 +22,8 @@ _PRODUCTS = "mul", "div", "neg", "convert_element_type"
 
 @add_other.register(qml.ops.Exp)
 def _exponential(op: qml.ops.Exp, builder: Builder, mods: Modifiers) -> None:
+    if excitations.add_exponential(op, builder, mods):
+        return None
     if (rotations := exponentials.pauli_rotations(op, builder)) is not None:
         return add_all(rotations, builder, mods)
     if not can_evolve(op, builder) or _is_best_as_a_matrix(op, builder):

@@ -15,7 +15,7 @@ from ketjit_mlir.choice import ASSESSORS
 from ketjit_mlir.export.counting import Counter
 from ketjit_mlir.export.flat import FlatGate
 from ketjit_mlir.export.tapes import Tape
-from ketjit_mlir.gates import GATES
+from ketjit_mlir.gates import EXCITATIONS, GATES
 from ketjit_mlir.hardware.machine import Machine
 from ketjit_runtime.circuits import Gate
 from ketjit_runtime.devices import Role
@@ -100,9 +100,8 @@ def _count(runs: list[Seen]) -> Resources:
 
 
 def _entangles(gate: FlatGate) -> bool:
-    return (
-        len(gate.wires + gate.controls) > 1 and gate.name in GATES and gate.name != "QubitChannel"
-    )
+    is_gate = gate.name in EXCITATIONS or (gate.name in GATES and gate.name != "QubitChannel")
+    return is_gate and len(gate.wires + gate.controls) > 1
 
 
 def _state_bytes(run: Seen) -> int:
@@ -150,6 +149,8 @@ def _name(gate: FlatGate) -> str:
 
 @functools.lru_cache(maxsize=256)
 def _modified_name(gate: Gate) -> str:
+    if gate.name in EXCITATIONS:
+        return f"C({gate.name})"
     gate = gate._replace(parameters=(1.0,) * GATES[gate.name].reals(len(gate.wires)))
     with plain_pennylane():
         return str(to_operator(gate, range(len(gate.wires + gate.controls))).name)

@@ -87,7 +87,8 @@ def _single(measurement: Any, context: Context) -> Measured:
         return Measured(functools.partial(_classical, measurement, context))
     if sampled or linear:
         return _observed(measurement, context)
-    reader = of_the_state.READERS.get(subclasses.library_class(measurement))
+    readers = of_the_state.READERS
+    reader = readers.get(type(measurement)) or readers.get(subclasses.library_class(measurement))
     if reader is None:
         raise context.error(f"the measurement {name} cannot be compiled.")
     if context.shots:

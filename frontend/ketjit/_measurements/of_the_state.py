@@ -16,6 +16,14 @@ from ketjit._measurements.readouts import Later, Readouts
 from ketjit._operators import spectral
 
 
+class AmplitudesMP(mp.StateMP):
+    """The state vector on any device, with the wires in the register's order."""
+
+
+class FinalStateMP(mp.StateMP):
+    """Marks the state whose metric the runtime is to compute. Its result is empty."""
+
+
 def whole_state(measurement: Any, context: Context, out: Readouts) -> Later:
     if context.target.gives_density:
         return out.density(context.wires)
@@ -69,6 +77,8 @@ def _purity(measurement: Any, context: Context, out: Readouts) -> Later:
 
 READERS: dict[type, Callable[[Any, Context, Readouts], Later]] = {
     mp.StateMP: whole_state,
+    AmplitudesMP: lambda m, context, out: out.state(),
+    FinalStateMP: lambda m, context, out: out.final_state(),
     mp.DensityMatrixMP: lambda m, context, out: out.density(m.wires),
     mp.PurityMP: _purity,
     mp.VnEntropyMP: lambda m, context, out: _entropy(m.wires, m.log_base, "qml.vn_entropy", out),

@@ -95,6 +95,9 @@ class Readouts:
         self.one_branch |= self.builder.facts.random
         return self._complex(self._shaped(self._add(readouts.State), (-1, 2), power=0.5))
 
+    def final_state(self) -> Later:
+        return self._add(readouts.FinalState)
+
     def samples(self, wires: Sequence[Any], shots: int) -> Later:
         self.refuse_derivative("qml.sample")
         return self._shaped(self._add(readouts.Samples, wires), (shots, len(wires)), power=0)

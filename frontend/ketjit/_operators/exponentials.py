@@ -19,7 +19,7 @@ _MOST_WIRES_FOR_ANY_COEFFICIENT = 6
 _MOST_WIRES_OF_A_GENERATOR = 8
 
 
-def _all_commute(sentence: Any) -> bool:
+def all_commute(sentence: Any) -> bool:
     """It is enough that a basis does, and a set of commuting words has one word for each wire."""
     columns: dict[Any, int] = {}
     basis: dict[int, int] = {}  # By the highest bit. Each wire has a bit for X, and one for Z.
@@ -50,7 +50,7 @@ def _all_commute(sentence: Any) -> bool:
 def pauli_rotations(op: Any, builder: Builder) -> list[Any] | None:
     """The rotations that make up an exponential, if it is of Pauli words that commute."""
     sentence = subclasses.pauli_rep(op.base)
-    if sentence is None or not _all_commute(sentence):
+    if sentence is None or not all_commute(sentence):
         return None
     is_evolution = isinstance(op, qml.ops.Evolution)
     time = as_array(op.param) if is_evolution else 1j * as_array(op.coeff)

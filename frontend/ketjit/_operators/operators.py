@@ -70,6 +70,7 @@ def gate(
     params: tuple[Ref, ...] = (),
     digits: tuple[Integer, ...] = (),
     words: tuple[str, ...] = (),
+    scales: tuple[float, ...] = (),
 ) -> None:
     controls = builder.wires(mods.controls, f"a control of {name}")
     values = tuple(v for value in mods.values for v in builder.integers(value))
@@ -87,6 +88,7 @@ def gate(
             mods.inverted,
             controls,
             values,
+            scales,
             words=words,
             site=builder.site,
         )
@@ -105,7 +107,7 @@ def add(op: Any, builder: Builder, mods: Modifiers) -> None:
 
 
 def _add_row(info: GateInfo, op: Any, builder: Builder, mods: Modifiers) -> None:
-    params = (_angle(builder, op.data[0]),) if info.kind is Kind.ROTATION else ()
+    params = (angle_place(builder, op.data[0]),) if info.kind is Kind.ROTATION else ()
     gate(builder, mods, info.name, op.wires if info.wires else (), params)
 
 
@@ -140,7 +142,7 @@ def _add_own(op: Any, builder: Builder, mods: Modifiers) -> None:
         decompose(op, builder, mods)
 
 
-def _angle(builder: Builder, value: Any) -> Ref:
+def angle_place(builder: Builder, value: Any) -> Ref:
     value = builder.row(value, 0)
     if value.dtype.kind == "c" and (is_traced(value) or abs(value.imag) > 1e-12):
         raise builder.error("an angle must be real, but this one is complex. Take its real part.")
@@ -290,7 +292,7 @@ def _pauli_rotation(op: Any, builder: Builder, mods: Modifiers) -> None:
     word = op.hyperparameters.get("pauli_word", "Z" * len(op.wires))
     digits = tuple(map(PAULI_LETTERS.index, word))
     name = "MultiRZ" if isinstance(op, qml.MultiRZ) else "PauliRot"
-    gate(builder, mods, name, op.wires, (_angle(builder, op.data[0]),), digits)
+    gate(builder, mods, name, op.wires, (angle_place(builder, op.data[0]),), digits)
 
 
 @add_other.register(qml.QubitUnitary)

@@ -22,7 +22,7 @@ from ketjit._capture.target import CaptureTarget, NeedsUnrolling, is_built_in
 from ketjit._compat import pennylane_internals
 from ketjit._devices import NativeDevice
 from ketjit._primitives.varying import call_without_mesh_types
-from ketjit._qnode import arguments, hybrid, qnode_options, snapshots
+from ketjit._qnode import arguments, hybrid, metric_transforms, qnode_options, snapshots
 from ketjit._qnode.arguments import is_measurement
 from ketjit._qnode.executions import Runner
 from ketjit._qnode.seeds import Keys
@@ -62,6 +62,10 @@ def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         raise NeedsValue(located(f"the number of the device's wires {_STATIC}"))
     device, of_device = without_transforms(qnode.device)
     built_in = is_built_in(device, options)
+    if built_in and not (shots or of_device) and metric_transforms.ends(qnode):
+        if metric_transforms.is_by_arguments(qnode):
+            return metric_transforms.by_arguments(qnode, args, kwargs)
+        qnode = metric_transforms.by_gates(qnode)
     shown = bool(options.watcher), bool(options.target)
     transforms = Transforms(qnode, of_device, not built_in, *shown, site)
     key = pennylane_internals.key_of(device)

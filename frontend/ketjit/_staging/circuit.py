@@ -42,7 +42,7 @@ from ketjit_mlir.spans import Mark
 
 _OWN = 2  # The position of the circuit's first own argument.
 _NOTHING = np.zeros((1, 0))
-_CIRCUIT, _REPLAY = Symbol("circuit"), Symbol("replay")
+CIRCUIT, _REPLAY = Symbol("circuit"), Symbol("replay")
 
 # The most elements that the gradients of a batch may have before they are summed.
 _MOST_SEPARATE_GRADIENTS = 1 << 22
@@ -144,9 +144,9 @@ class StagedCircuit(Opaque):
     def _call(self, request: Request, replay: Symbol | None) -> calls.Call:
         settings = self.settings
         if not request.order:
-            return calls.Execute(_CIRCUIT, keep=request.keep, site=settings.site)
+            return calls.Execute(CIRCUIT, keep=request.keep, site=settings.site)
         return calls.Derivative(
-            _CIRCUIT,
+            CIRCUIT,
             order=len(request.directions),
             pull=bool(request.cotangents),
             replay=replay,
@@ -156,7 +156,7 @@ class StagedCircuit(Opaque):
         )
 
     def _function(self, types: Sequence[ir.Type]) -> Any:
-        op = function(_CIRCUIT, [state_type(), *types], [state_type()])
+        op = function(CIRCUIT, [state_type(), *types], [state_type()])
         set_device(op, self.settings.device)
         if self.settings.machine:
             set_machine(op, self.settings.machine)

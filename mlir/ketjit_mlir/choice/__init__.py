@@ -2,11 +2,13 @@
 
 from ketjit_mlir.choice.dense import Dense
 from ketjit_mlir.choice.offers import Assessor
-from ketjit_mlir.simulators import DENSITY, DEVICE, STATE_VECTOR, XLA
+from ketjit_mlir.choice.subspace import Subspace
+from ketjit_mlir.simulators import DENSITY, DEVICE, STATE_VECTOR, SUBSPACE, XLA
 
 ASSESSORS: dict[str, Assessor] = {
     STATE_VECTOR.name: Dense(STATE_VECTOR),
     DENSITY.name: Dense(DENSITY),
+    SUBSPACE.name: Subspace(),
     DEVICE.name: Dense(DEVICE),
     XLA.name: Dense(XLA),
 }

@@ -85,3 +85,22 @@ class Derivative(Call):
         known = ["best", *(op.method for op in METHODS)]
         require(self.method in known, f"has the method '{self.method}', which is none of {known}")
         require(0 <= self.step < math.inf, "needs a positive step")
+
+
+@dataclass(frozen=True)
+class Metric(Call):
+    """The Fubini-Study metric of the state of a closed circuit that ends in `quantum.final_state`.
+
+    One more operand holds the directions: for each, a rate for every real of the `active` banks. If
+    it is empty, each of those reals is a direction. The result is a square matrix, of which only
+    the diagonal `blocks` of these sizes are computed.
+    """
+
+    op_name = "gradient.metric"
+    active: tuple[int, ...] = ()
+    blocks: tuple[int, ...] = ()
+    budget: int = 0  # The bytes of the tangent states that are held at once.
+
+    def verify(self) -> None:
+        require(not (self.order or self.pull or self.replay), "takes no derivative")
+        require(min(self.budget, *self.blocks, 0) == 0, "has a negative size")

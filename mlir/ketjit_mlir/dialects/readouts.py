@@ -8,7 +8,7 @@ from typing import ClassVar
 from ketjit_mlir.contract import Opcode
 from ketjit_mlir.dialects.attributes import Integer, Ref
 from ketjit_mlir.dialects.base import require
-from ketjit_mlir.dialects.quantum import Instruction, encode_integer, encode_integers
+from ketjit_mlir.dialects.quantum import Check, Instruction, encode_integer, encode_integers
 from ketjit_mlir.dialects.scope import Device, Scope
 from ketjit_mlir.gates import PAULI_LETTERS
 
@@ -117,6 +117,20 @@ class State(Readout):
 
     def encode(self) -> list[int]:
         return []
+
+
+@dataclass(frozen=True)
+class FinalState(State):
+    """Leaves the state to `gradient.metric`. Its own result is empty."""
+
+    op_name = "quantum.final_state"
+    opcode = Check.opcode
+
+    def size(self, device: Device) -> int:
+        return 0
+
+    def encode(self) -> list[int]:
+        return Check(()).encode()
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,10 @@ class Constants:
         self._bind = bind
         self._values = circuits.constants_of(bind)
 
+    @property
+    def values(self) -> np.ndarray:
+        return self._values
+
     def angle(self, gate: Gate) -> float | None:
         """The gate's angle, if it has one and all its parts are constants."""
         if not gate.info.has_angle or any(ref.bank or ref.stride for ref in gate.params):
@@ -61,11 +65,14 @@ class GatePass(Pass):
 
     def apply(self, module: ir.Module) -> None:
         for circuit in circuits.circuits(module).values():
-            for ops, constants, controlled in _Runs().of(circuits.body(circuit), False):
-                old = [gate for op in ops if isinstance(gate := read(op), Gate)]
-                new = self.rewrite(list(old), constants)
-                if len(new) != len(old) or any(a is not b for a, b in zip(old, new)):
-                    _write_back(ops, old, new, controlled)
+            self.apply_to(circuit)
+
+    def apply_to(self, circuit: ir.Operation) -> None:
+        for ops, constants, controlled in _Runs().of(circuits.body(circuit), False):
+            old = [gate for op in ops if isinstance(gate := read(op), Gate)]
+            new = self.rewrite(list(old), constants)
+            if len(new) != len(old) or any(a is not b for a, b in zip(old, new)):
+                _write_back(ops, old, new, controlled)
 
 
 class _Runs:

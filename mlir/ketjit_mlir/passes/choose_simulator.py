@@ -13,7 +13,7 @@ from ketjit_mlir.choice import ASSESSORS
 from ketjit_mlir.choice.dense import Dense
 from ketjit_mlir.choice.offers import Candidate, Obstacle, Offer
 from ketjit_mlir.dialects.quantum import Gate, Snapshot
-from ketjit_mlir.dialects.readouts import State
+from ketjit_mlir.dialects.readouts import FinalState, State
 from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.errors import IRError
 from ketjit_mlir.gates import Kind
@@ -59,6 +59,10 @@ def _needs(candidate: Candidate) -> dict[Feature, Obstacle]:
             found.setdefault(Feature.EVOLUTION, Obstacle(op.name, op.site))
         elif isinstance(op, Snapshot):
             found.setdefault(Feature.EARLY_READOUTS, Obstacle("qml.Snapshot", op.site))
+        elif isinstance(op, Gate) and op.info.has_ladders:
+            found.setdefault(Feature.EXCITATIONS, Obstacle(f"the gate {op.name}", op.site))
+        if isinstance(op, FinalState):
+            found.setdefault(Feature.TANGENT_STATES, Obstacle("a metric tensor", op.site))
     return found
 
 

@@ -94,13 +94,8 @@ def _preserves_trace(item: Op) -> bool:
     """Whether it, and its derivatives, leave all other wires alone, and it cannot fail."""
     if isinstance(item, Gate):
         known = not any(map(is_computed, item.digits + item.control_values))
-        return known and item.info.kind in (
-            Kind.FIXED,
-            Kind.ROTATION,
-            Kind.PAULI,
-            Kind.BASIS,
-            Kind.EVOLUTION,
-        )
+        kinds = Kind.FIXED, Kind.BASIS, Kind.EVOLUTION
+        return known and (item.info.has_angle or item.info.kind in kinds)
     if isinstance(item, Control):
         return not any(map(is_computed, item.values))
     return not isinstance(item, Bind | Measure | Readout | Snapshot)

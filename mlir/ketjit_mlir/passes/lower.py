@@ -18,16 +18,21 @@ from ketjit_mlir.errors import IRError
 from ketjit_mlir.hardware.machine import TARGET
 from ketjit_mlir.passes.base import Pass
 from ketjit_mlir.passes.choose_simulator import settled_device
+from ketjit_mlir.passes.fuse_excitations import FuseExcitations
 from ketjit_mlir.passes.runtime_calls import runtime_call, table_constant
 from ketjit_mlir.programs.encoding import Encoding
 from ketjit_mlir.programs.reading import groups_of, program_of, read_program
-from ketjit_mlir.simulators import SIMULATORS
+from ketjit_mlir.simulators import SIMULATORS, SUBSPACE
 
 
 @dataclass(frozen=True)
 class Lower(Pass):
     def apply(self, module: ir.Module) -> None:
         functions = circuits.circuits(module)
+        for circuit in functions.values():
+            circuits.set_device(circuit, device := settled_device(circuit))
+            if device.simulator == SUBSPACE.name:
+                FuseExcitations().apply_to(circuit)
         closed = {name for name, circuit in functions.items() if circuits.is_closed(circuit)}
         for op in circuits.calls_in(module):
             call = read(op)
@@ -65,6 +70,11 @@ def _call_closed(op: ir.Operation, call: calls.Call, circuit: ir.Operation) -> l
     table = Encoding(items)
     key, ticket, *rest = op.operands
     constants = stablehlo.constant(circuits.constant(bind.operands[1]))
+    if isinstance(call, calls.Metric):
+        fields = {name: getattr(call, name) for name in ("active", "blocks", "budget")}
+        fields |= {"sites": table.sites, "banks": _read_bind(bind).banks + 1}
+        operands, types = [table_constant(table), constants, *rest], [op.results[1].type]
+        return [ticket, *runtime_call("metric", operands, types, **fields, **_setup(call, circuit))]
     return runtime_call(
         "execute",
         [key, ticket, table_constant(table), constants, *rest],

@@ -39,7 +39,7 @@ def runtime_call(
         results,
         operands,
         f"ketjit_{name}",
-        has_side_effect=name != "execute",
+        has_side_effect=name not in ("execute", "metric"),
         backend_config=ir.DictAttr.get({key: convert(v) for key, v in attributes.items()}),
         api_version=ir.IntegerAttr.get(ir.IntegerType.get_signless(32), _TYPED_FFI),
         operand_layouts=layouts(value.type for value in operands),

@@ -115,6 +115,7 @@ void check(const Call& call) {
   KETJIT_EXPORT XLA_FFI_Error* name(XLA_FFI_CallFrame* frame) { return handle(frame, __VA_ARGS__); }
 
 KETJIT_HANDLER(ketjit_execute, execute)
+KETJIT_HANDLER(ketjit_metric, metric)
 KETJIT_HANDLER(ketjit_open, open_session)
 KETJIT_HANDLER(ketjit_record, record, AfterFault::kGivesBit)
 KETJIT_HANDLER(ketjit_advance, advance)

@@ -6,6 +6,7 @@
 namespace ketjit::runtime {
 
 void execute(const Call& call);
+void metric(const Call& call);
 
 void open_session(const Call& call);
 void record(const Call& call);

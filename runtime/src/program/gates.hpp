@@ -18,8 +18,13 @@ enum class GateKind {
   kBasis,
   kPrepare,
   kChannel,
-  kEvolution
+  kEvolution,
+  kExcitation,
+  kHopping
 };
+
+// The digits of those last two.
+enum Ladder { kIdle, kRaise, kLower, kSign };
 
 struct ShiftTerm {
   double weight, shift;

@@ -49,7 +49,8 @@ inline GateKind kind_of(const Operation& operation) {
 }
 
 inline bool has_angle(GateKind kind) {
-  return kind == GateKind::kRotation || kind == GateKind::kPauli;
+  return kind == GateKind::kRotation || kind == GateKind::kPauli || kind == GateKind::kExcitation ||
+         kind == GateKind::kHopping;
 }
 
 inline bool is_samples(const Readout& readout) {

@@ -9,6 +9,7 @@ namespace ketjit::runtime {
 // Each is defined in its simulator's folder.
 using MakeSimulator = std::unique_ptr<Simulator>(const Setup&);
 MakeSimulator make_state_vector, make_density_matrix, make_device;
+MakeSimulator make_subspace;
 
 namespace {
 
@@ -20,6 +21,7 @@ struct Maker {
 constexpr std::array kMakers{
     Maker{"statevector", make_state_vector},
     Maker{"density", make_density_matrix},
+    Maker{"subspace", make_subspace},
     Maker{"device", make_device},
 };
 

@@ -110,6 +110,8 @@ class Viewer {
   ~Viewer() = default;
 };
 
+class TangentSimulator;  // See simulators/tangent_states.hpp.
+
 // One is made for each call or session, so making it must be cheap. A state of one with SNAPSHOTS
 // may outlive it.
 class Simulator {
@@ -136,6 +138,7 @@ class Simulator {
   virtual std::array<double, 2> weigh_for_gradient(std::span<const Applied> branch, int wire) const;
 
   virtual const BatchSimulator* as_batch_simulator() const { return nullptr; }
+  virtual const TangentSimulator* as_tangent_simulator() const { return nullptr; }
   virtual Viewer* as_viewer() { return nullptr; }
 };
 

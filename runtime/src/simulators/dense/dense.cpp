@@ -6,6 +6,7 @@
 #include "simulators/dense/batches.hpp"
 #include "simulators/dense/engine/engine.hpp"
 #include "simulators/dense/sampling.hpp"
+#include "simulators/dense/tangent_vector.hpp"
 #include "simulators/simulator.hpp"
 #include "support/memory.hpp"
 
@@ -154,7 +155,7 @@ bool wants_noise(const Simulator::Applied& applied) {
          });
 }
 
-class DenseSimulator final : public Simulator, BatchSimulator {
+class DenseSimulator final : public Simulator, BatchSimulator, TangentSimulator {
  public:
   DenseSimulator(const Setup& setup, bool mixed)
       : reg_{setup.wires, mixed, setup.single}, order_(setup.order) {}
@@ -197,8 +198,13 @@ class DenseSimulator final : public Simulator, BatchSimulator {
   }
 
   const BatchSimulator* as_batch_simulator() const override { return this; }
+  const TangentSimulator* as_tangent_simulator() const override { return this; }
 
  private:
+  std::unique_ptr<TangentState> start_tangents() const override {
+    return make_tangent_vector(reg_, [](const Prepared& x) -> const Plan& { return *own(x).plan; });
+  }
+
   void evaluate(const Prepared& prepared, const Job& job) const override {
     const DensePlan& plan = own(prepared);
     const bool pulls = !job.cotangents.empty();

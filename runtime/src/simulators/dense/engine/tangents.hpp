@@ -41,6 +41,14 @@ class Tangents {
     for (int c = 0; c < count_; ++c) copy_bytes(data_[c], other.data_[c], layout_.bytes());
   }
 
+  // Makes that component the state, and drops the others.
+  void keep_only(int component) {
+    std::swap(buffers_[0], buffers_[component]);
+    for (int c = 1; c < count_; ++c) buffers_[c] = Buffer();
+    data_ = {buffers_[0].data()};
+    count_ = 1;
+  }
+
  private:
   Layout layout_;
   int count_;

@@ -35,6 +35,10 @@ class Lowering {
         return;
       case GateKind::kPauli:
         return add_pauli();
+      case GateKind::kExcitation:
+        return add_excitation(2);
+      case GateKind::kHopping:
+        return add_excitation(1);
       case GateKind::kMatrix:
         add_entries(Wide::Kind::kMatrix);
         return;
@@ -126,6 +130,24 @@ class Lowering {
     Geometry& geometry = add(pauli_piece(1 + ys % 2), {pivot}, ys & 2 ? -1 : 1).geometry;
     geometry.flips = {flip};
     geometry.sign = ys % 2 ? sign ^ pivot : sign;
+  }
+
+  // A rotation about the letter's axis, on the pairs of amplitudes that the ladders join.
+  void add_excitation(int letter) {
+    Mask masks[4] = {};
+    for (size_t i = 0; i < op_.wires.size(); ++i) {
+      masks[op_.digits[i]] |= wire_bit(reg_, op_.wires[i], side_);
+    }
+    const Mask source = masks[kLower], flip = masks[kRaise] | source, pivot = std::bit_floor(flip);
+    if (!flip) return;
+    const bool reversed = letter == 2 && (source & pivot);
+    Geometry& geometry = add(pauli_piece(letter), {pivot}, reversed ? -1 : 1).geometry;
+    geometry.flips = {flip};
+    geometry.sign = masks[kSign];
+    for (const Mask other : single_bits(flip ^ pivot)) {
+      geometry.conditions.push_back({other | pivot, parity(source & (other | pivot))});
+    }
+    std::ranges::sort(geometry.conditions);
   }
 
   Effect& add_entries(Wide::Kind kind) {
