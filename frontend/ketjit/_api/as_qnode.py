@@ -30,8 +30,8 @@ class AsQNode(qml.QNode):
 
     def __setattr__(self, name: str, value: Any) -> None:
         qnode = vars(self).get("user_function")
-        is_setting = name == "interface" or name.startswith("_ketjit")
-        if name.startswith("__") or not (qnode and (is_setting or name in vars(qnode))):
+        is_own = qnode is None or name.startswith("__") or name in vars(self)
+        if is_own or not (name.startswith("_ketjit") or hasattr(qnode, name)):
             object.__setattr__(self, name, value)
             return
         changed = copy.copy(qnode)

@@ -13,6 +13,7 @@ from jax.extend import core
 
 from ketjit._api import bridges
 from ketjit._api.constants import Constant
+from ketjit._base.errors import UnfitType, located
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._callbacks.host import is_array
 from ketjit._compat import jax_internals
@@ -98,8 +99,12 @@ def packed(result: Any, given: Layout) -> Any:
         plain = isinstance(value, str | bytes | enum.Enum | int | float)
         return plain or callable(value) or id(value) in arguments
 
-    harmless = all(is_harmless(constant.value) for _, constant in layout.constants)
-    return Mixed(arrays, layout) if layout.constants and harmless else result
+    for _, constant in layout.constants:
+        if not is_harmless(constant.value):
+            kind = type(constant.value).__name__
+            message = f"the function returns a {kind}. Return arrays, or register it as a pytree."
+            raise UnfitType(located(message))
+    return Mixed(arrays, layout) if layout.constants else result
 
 
 def unpacked(result: Any) -> Any:

@@ -44,6 +44,12 @@ from ketjit_mlir.simulators import BUILT_IN
 class QJIT:
     """What `qjit` returns. It compiles once for each set of shapes, dtypes and static values."""
 
+    user_function: Function
+    _jitted: Specialiser
+    _latest: signatures.Signature | None
+    _methods: dict[int, QJIT]
+    _relatives: dict[Any, Any]
+
     def __init__(
         self,
         fn: Function,
@@ -57,11 +63,9 @@ class QJIT:
         self._become(fn)
 
     def _become(self, fn: Function) -> None:
-        self._latest: signatures.Signature | None = None
-        self._methods: dict[int, QJIT] = {}
-        self._relatives: dict[Any, Any] = {}
-        self.user_function = fn
-        self._jitted = self._jit(self._options)
+        # Not by `setattr`, which a compiled QNode passes on to its QNode.
+        vars(self).update(user_function=fn, _latest=None, _methods={}, _relatives={})
+        vars(self)["_jitted"] = self._jit(self._options)
 
     def _like(self, fn: Function) -> QJIT:
         return _compiled(fn, self._options, self._static.numbers, self._static.names)

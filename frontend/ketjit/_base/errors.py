@@ -30,6 +30,10 @@ class NeedsValue(CompileError):
     """The program may compile if a traced value is known."""
 
 
+class UnfitType(CompileError, TypeError):
+    """An object cannot be part of a compiled program."""
+
+
 class NeedsTruth(NeedsValue):
     """The user's own `if` or `while` asks for it, which a compiled branch or loop would not."""
 
@@ -103,13 +107,18 @@ def traceback_site(error: BaseException) -> str:
     return _own_line([*_lines_of(error), *_current_lines()])
 
 
+def raising_frame(error: BaseException) -> FrameType:
+    return _lines_of(error)[0][0]
+
+
 def asking_library(error: BaseException) -> str | None:
     """The package that the user's line called, if the error comes from one other than JAX."""
     found = None
     for frame, _ in _lines_of(error):
         if not is_library_frame(frame) and not _is_installed(frame.f_code.co_filename):
             break
-        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        module = frame.f_globals.get("__name__", "")
+        package = "numpy" if module.startswith("pennylane.numpy") else module.partition(".")[0]
         if package not in ("jax", "jaxlib", *sys.stdlib_module_names) and not (
             found and package == "ketjit"
         ):

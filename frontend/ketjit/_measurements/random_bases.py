@@ -32,8 +32,7 @@ def outcomes(state: jax.Array, recipes: jax.Array, key: jax.Array, is_density: b
 
     def split(parts: jax.Array, rows: jax.Array) -> jax.Array:
         """`parts[n, size * m]` and `rows[n, outcomes, size]` give `[n, outcomes, m]`."""
-        parts = parts.reshape(len(parts), 1, size, -1)
-        return sum((rows[..., k, None] * parts[:, :, k] for k in range(size)), jnp.zeros((), bool))
+        return (rows[..., None] * parts.reshape(len(parts), 1, size, -1)).sum(2)
 
     draws = jax.random.uniform(key, recipes.shape, state.real.dtype)
     table, place = state.reshape(1, -1), jnp.zeros(shots, int)

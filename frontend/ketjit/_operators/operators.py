@@ -11,7 +11,7 @@ import numpy as np
 import pennylane as qml
 import scipy.sparse
 
-from ketjit._base.errors import located
+from ketjit._base.errors import NeedsValue, located
 from ketjit._base.jaxpr_tools import NEEDS_A_VALUE, is_traced
 from ketjit._capture import copies, subclasses
 from ketjit._capture.builder import Builder, as_array
@@ -58,8 +58,11 @@ def add_operators(builder: Builder, entries: Iterable[Entry]) -> None:
             try:
                 add(op, builder, Modifiers())
             except NEEDS_A_VALUE as error:
-                message = f"PennyLane cannot apply {op.name} with traced parameters or wires."
-                raise builder.error(message) from error
+                message = (
+                    f"PennyLane cannot apply {op.name} with traced parameters or wires. Close over "
+                    "them, or pass them as numbers or tuples that static_argnums names."
+                )
+                raise NeedsValue(located(message, builder.site)) from error
 
 
 def gate(

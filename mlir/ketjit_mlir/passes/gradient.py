@@ -24,6 +24,7 @@ ONE_BRANCH = (
     "derivative. Return statistics such as qml.expval, not a raw outcome or the state, and do not "
     "ask for mcm_method='single-branch-statistics'."
 )
+_INSTEAD = {"StatePrep": " Use qml.MottonenStatePreparation, whose angles have one."}
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,6 @@ def _check_gates(circuit: ir.Operation, reason: str) -> None:
                 continue
             raise NoDerivativeError(
                 f"the entries of {item.name} have no shift rule, so they cannot be "
-                f"differentiated {reason}.",
+                f"differentiated {reason}." + _INSTEAD.get(item.name, ""),
                 item.site,
             )

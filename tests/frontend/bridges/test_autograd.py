@@ -147,6 +147,6 @@ def test_specs_and_transforms_of_a_compiled_qnode():
         sampled.shots.total_shots,
         bool(compiled.shots),
     ) == (100, False)
-    split = qml.transforms.split_non_commuting(compiled)
+    split = qml.transforms.split_non_commuting(qjit(compiled))
     assert isinstance(split, ketjit.QJIT)
     assert_same(split(0.1, uneven(2), uneven(2)), cost(0.1, uneven(2), uneven(2)))
