@@ -69,8 +69,9 @@ class Hamiltonian:
         return real_if_close(sums)
 
     def sizes(self, operators: int) -> jax.Array:
-        """A bound on the norm of each operator."""
-        return jax.ops.segment_sum(abs(self.entry_values), self.entry_operators, operators)
+        """A bound on the norm of each operator. One that is 0 may still have a derivative."""
+        sums = jax.ops.segment_sum(abs(self.entry_values), self.entry_operators, operators)
+        return jnp.where(sums == 0, 1, sums) if is_traced(self.entry_values) else sums
 
     def add_evolution(self, coefficients: Numbers, builder: Builder, mods: Modifiers) -> None:
         """The identity, which sorts first, would only make the series longer."""

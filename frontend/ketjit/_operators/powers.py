@@ -60,6 +60,8 @@ def _whole_power(op: Any, count: int, builder: Builder, mods: Modifiers) -> None
         )
         if many or inverts:
             return add_matrix(op, builder, mods)
+    if type(base) is qml.ops.Evolution:
+        return add(qml.evolve(base.base, float(count) * as_array(base.param)), builder, mods)
     once = functools.partial(
         add, base, builder, replace(mods, inverted=mods.inverted != (count < 0))
     )

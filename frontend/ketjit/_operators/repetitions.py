@@ -28,7 +28,12 @@ def _product_formula(op: qml.operation.Operator, builder: Builder, mods: Modifie
 
 @add_other.register(qml.ControlledSequence)
 def _controlled_sequence(op: qml.ControlledSequence, builder: Builder, mods: Modifiers) -> None:
-    """PennyLane would multiply out the powers."""
+    """PennyLane would multiply out the powers of a base that has no formula for them."""
+    base = op.base
+    while isinstance(base, qml.ops.Controlled):
+        base = base.base
+    if type(base).pow is not qml.operation.Operator.pow or builder.target.takes_whole_operators:
+        return decompose(op, builder, mods)
     powers = [
         qml.ops.Controlled(qml.ops.Pow(op.base, 2**k), [wire])
         for k, wire in enumerate(op.control[::-1])

@@ -112,17 +112,28 @@ class Snapshots(dict[Tag, Any]):
     """A dictionary that keeps its order through JAX, which would sort the keys of a plain one."""
 
 
+def _can_be_plain(tags: Iterable[Tag]) -> bool:
+    """JAX cannot sort numbers among strings."""
+    return all(isinstance(tag, str) for tag in tags)
+
+
+def _order_of_leaves(tags: Iterable[Tag]) -> list[Tag]:
+    """That of a plain dictionary, which may be flattened in its place."""
+    return sorted(tags) if _can_be_plain(tags) else list(tags)
+
+
+def _take_apart(found: Snapshots) -> tuple[list[tuple[Any, Any]], tuple[Tag, ...]]:
+    return [(jax.tree_util.DictKey(x), found[x]) for x in _order_of_leaves(found)], tuple(found)
+
+
 def _rebuild(tags: tuple[Tag, ...], values: Iterable[Any]) -> dict[Tag, Any]:
-    """JAX cannot sort numbers among strings, so only names can be left in a plain dictionary."""
-    is_plain = not is_tracing() and all(isinstance(tag, str) for tag in tags)
-    return (dict if is_plain else Snapshots)(zip(tags, values))
+    """What leaves a compiled function is a plain dictionary if it can be, as PennyLane's is."""
+    found = dict(zip(_order_of_leaves(tags), values))
+    kind = dict if _can_be_plain(tags) and not is_tracing() else Snapshots
+    return kind((tag, found[tag]) for tag in tags)
 
 
-jax.tree_util.register_pytree_with_keys(
-    Snapshots,
-    lambda found: ([(jax.tree_util.DictKey(k), x) for k, x in found.items()], tuple(found)),
-    _rebuild,
-)
+jax.tree_util.register_pytree_with_keys(Snapshots, _take_apart, _rebuild)
 jax.export.register_pytree_node_serialization(
     Snapshots,
     serialized_name="ketjit.Snapshots",

@@ -87,6 +87,7 @@ def test_a_controlled_sequence_on_any_state():
         scramble(range(6))
         qml.ControlledSequence(qml.PhaseAdder(2, [3, 4], 3, [5]), [2, 0, 1])
         qml.adjoint(qml.ControlledSequence(qml.RX(x, 0), [4, 1]))
+        qml.pow(qml.evolve(qml.X(0) + qml.Z(0) @ qml.Y(1), x), -3)
         return qml.state()
 
     assert_compiles_faithfully(circuit, 0.7)

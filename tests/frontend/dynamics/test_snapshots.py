@@ -92,6 +92,22 @@ def test_jacobians_of_a_large_state_keep_the_structure():
     assert_same_snapshots(jax.jacrev(qjit(circuit))(0.4), expected)
 
 
+def test_names_keep_their_values_through_any_transform():
+    @qml.snapshots
+    @qnode(1)
+    def circuit(x):
+        for tag in "za":
+            qml.RX(x, 0)
+            qml.Snapshot(tag, qml.expval(qml.Z(0)))
+        return qml.expval(qml.Y(0))
+
+    assert_same(qjit(circuit)(0.3), circuit(0.3))
+    slopes = {"z": -np.sin(0.3), "a": -2 * np.sin(0.6), "execution_results": -2 * np.cos(0.6)}
+    jacobian = ketjit.jacobian(circuit)
+    for found in jacobian, qjit(jacobian), jax.jacfwd(qjit(circuit)):
+        assert_same(found(0.3), slopes)
+
+
 def test_shots_of_the_circuit_and_of_a_snapshot():
     @qml.snapshots
     @qnode(2, shots=4000)
