@@ -11,19 +11,31 @@ from dataclasses import dataclass, field
 
 import rustworkx as rx
 
-from ketjit_mlir.hardware.swaps import SWAP_COST, Move, Pair, Region, Run, Search, Style, Use
+from ketjit_mlir.hardware.swaps import (
+    SWAP_COST,
+    WINDOW,
+    Move,
+    Pair,
+    Region,
+    Run,
+    Search,
+    Style,
+    Use,
+)
 
 _MOST_VF2_STEPS = 100_000
 _MOST_SEEDS = 48
-# The attempts of one circuit route about so many gates together.
-_EFFORT = 30_000
-_MOST_ATTEMPTS = 16
+# Beyond the first few attempts, the search stops after so much work. It takes about a second.
+_EFFORT = 300_000
+_FEWEST_ATTEMPTS, _MOST_ATTEMPTS = 4, 21
 _STYLES = (
-    Style(commutes=True, fading=0.8, bonus=0.8),
-    Style(commutes=False, fading=1, bonus=0.4),
-    Style(commutes=True, fading=1, bonus=1.1),
-    Style(commutes=False, fading=0.9, bonus=0.3),
-    Style(commutes=True, fading=0.9, bonus=0.3),
+    Style(commutes=True, window=10, fading=1, foresight=1.5, bonus=0),
+    Style(commutes=True, window=20, fading=0.8, foresight=1.5, bonus=0.8),
+    Style(commutes=False, window=20, fading=1, foresight=0.5, bonus=0.4),
+    Style(commutes=True, window=20, fading=1, foresight=0.5, bonus=1.1),
+    Style(commutes=False, window=6, fading=1, foresight=1, bonus=0.1),
+    Style(commutes=True, window=20, fading=0.9, foresight=1.5, bonus=0.3),
+    Style(commutes=False, window=20, fading=0.7, foresight=1.5, bonus=0),
 )
 
 
@@ -68,7 +80,7 @@ class Planner:
         self._is_pinned = reads_at_home and any(x.role is Role.STATE for x in stages)
         self._uses = [use for stage in stages for use in stage.uses]
         self._pairs = [(x.wires[0], x.wires[1]) for x in self._uses if len(x.wires) == 2]
-        self._rng = random.Random(0)
+        self._rng, self._work = random.Random(0), 0
         self._runs = functools.cache(self._runs_with)
 
     def best(self) -> Routing:
@@ -123,19 +135,30 @@ class Planner:
     def _attempts(self) -> Iterator[Routing]:
         """The layout in which the reversed circuit ends is a good one to start from."""
         regions, size = self._regions(), self._size
-        passes = _EFFORT // (len(self._pairs) + size + len(self._stages))
-        count = min(max(passes // 5, len(regions)), _MOST_ATTEMPTS)
-        for k, region, style in zip(range(count), *map(itertools.cycle, (regions, _STYLES))):
+        for k, region, style in zip(
+            range(_MOST_ATTEMPTS), *map(itertools.cycle, (regions, _STYLES))
+        ):
+            if k >= _FEWEST_ATTEMPTS and self._work > _EFFORT:
+                return
             layout = list(range(size))
-            if k >= 3 * len(regions):
+            if k >= _FEWEST_ATTEMPTS and k % 2:
                 self._rng.shuffle(layout)
-            for left in reversed(range(min(1 + passes // (2 * count), 3))):
+            for left in reversed(range(3)):
                 yield (routing := self._route(region, layout, style))
                 if not routing.cost:
                     return
+                if not left or self._work > _EFFORT:
+                    break
                 layout = list(layout)
-                for run in self._runs(style.commutes)[1] if left else ():
-                    Search(run, region, layout, style).finish(self._rng)
+                for run in self._runs(style.commutes)[1]:
+                    self._search(run, region, layout, style)
+
+    def _search(
+        self, run: Run, region: Region, layout: list[int], style: Style, later: Sequence[Pair] = ()
+    ) -> Search:
+        search = Search(run, region, layout, style, later).finish(self._rng)
+        self._work += search.work
+        return search
 
     def _runs_with(self, commutes: bool) -> tuple[list[Run], list[Run]]:
         """That of each stage; and the whole circuit as one, forwards and backwards."""
@@ -155,8 +178,7 @@ class Planner:
                 weight *= stage.times
             elif stage.uses:
                 done += sum(len(use.wires) == 2 for use in stage.uses)
-                later = self._pairs[done : done + 20]
-                search = Search(run, region, layout, style, later).finish(self._rng)
+                search = self._search(run, region, layout, style, self._pairs[done : done + WINDOW])
                 moves, found.cost = search.moves, found.cost + weight * search.cost
             elif stage.role is not Role.GATES:
                 if stage.role is Role.STATE:
@@ -164,6 +186,7 @@ class Planner:
                 wanted, after = begun.pop() if stage.role is Role.END else (found.state, weight)
                 assert wanted is not None
                 moves = region.swaps_between(layout, wanted)
+                self._work += 1 + len(moves)
                 found.cost += weight * SWAP_COST * len(moves)
                 layout, weight = list(wanted), after
             found.moves.append(moves)

@@ -20,7 +20,7 @@ Move = int | Pair  # The number of a gate on two wires, or the qubits of a SWAP.
 
 # In CNOTs. Two of a SWAP's three are saved where it follows a gate on the same qubits.
 SWAP_COST, _JOINED_COST = 3, 1
-_WINDOW = 20
+WINDOW = 20  # The widest.
 
 
 class Region:
@@ -90,7 +90,9 @@ class Style:
     """How one attempt weighs its choices."""
 
     commutes: bool
+    window: int  # How many later gates count.
     fading: float  # Each later gate counts so much less than the one before it.
+    foresight: float  # What the later gates count together, against those that are ready.
     bonus: float  # For a SWAP that joins a gate.
 
 
@@ -112,6 +114,7 @@ class Search:
         self._last = [-1] * len(layout)  # The latest gate on each qubit, unless a SWAP followed.
         self.moves: list[Move] = []
         self.cost = 0
+        self.work = len(layout) + len(run.pairs)  # Of the search itself: a gate or a choice is 1.
 
     def finish(self, rng: random.Random) -> Search:
         for wire in range(len(self._layout)):
@@ -154,7 +157,7 @@ class Search:
 
     def _unblock(self, rng: random.Random) -> None:
         """Swaps until a gate can run. If that takes long, it walks straight to the nearest."""
-        front = heapq.nsmallest(2 * _WINDOW, self._front)
+        front = heapq.nsmallest(2 * WINDOW, self._front)
         pulls, nearest = self._pulls(front), min(front, key=self._distance)
         patience, previous = 2 * self._distance(nearest) + 2, None
         while not self._ready:
@@ -163,17 +166,18 @@ class Search:
             previous = min(options, key=lambda x: self._score(x, pulls) + 1e-9 * rng.random())
             self._swap(*previous)
             patience -= 1
+            self.work += len(options) + WINDOW
 
     def _pulls(self, front: Sequence[int]) -> dict[int, list[tuple[int, float]]]:
         """For each wire, those that it will soon meet, and how much each counts."""
         pairs, wires = self._run.pairs, self._run.wires
         while pairs[self._first] not in self._waits:
             self._first += 1
-        coming = pairs[self._first : self._first + 8 * _WINDOW]
-        ahead = [wires[k] for k in coming if self._waits.get(k)][:_WINDOW]
-        ahead += self._later[: _WINDOW - len(ahead)]
+        coming = pairs[self._first : self._first + 8 * WINDOW]
+        ahead = [wires[k] for k in coming if self._waits.get(k)][: self._style.window]
+        ahead += self._later[: self._style.window - len(ahead)]
         weights = [self._style.fading**k for k in range(len(ahead))]
-        share = (0.5 if self._style.fading == 1 else 1.5) * len(front) / (sum(weights) or 1)
+        share = self._style.foresight * len(front) / (sum(weights) or 1)
         weighted = [*((wires[k], 1.0) for k in front), *zip(ahead, (share * x for x in weights))]
         pulls: dict[int, list[tuple[int, float]]] = {}
         for (a, b), weight in weighted:
