@@ -28,6 +28,7 @@ from ketjit._control_flow.bodies import (
     trace_body,
     without_operators,
 )
+from ketjit._control_flow.bounding import bounded
 from ketjit._control_flow.hoisting import hoist
 from ketjit._control_flow.measure import as_bit
 from ketjit._control_flow.operations import OffersOperation
@@ -147,8 +148,15 @@ def _compile_for(body: Function, carry: Any, bounds: Sequence[Any], progress: bo
 
     plain = not (is_traced(lower) or is_traced(step)) and (lower, step) == (0, 1)
 
+    def index_at(count: Any) -> Any:
+        return count if plain else lower + count * step
+
+    may_bound = is_traced(trips) and not carry and not progress
+    if may_bound and (fixed := bounded(lambda count: body(index_at(count)), trips)):
+        return _compile_for(fixed[0], (), (0, fixed[1], 1), progress=False)
+
     def counted(count: Any, *state: Any) -> Any:
-        result = body(count if plain else lower + count * step, *state)
+        result = body(index_at(count), *state)
         if not carry and jax.tree.leaves(without_operators(result)):
             raise CompileError(
                 located("the body of for_loop returns a value, but was given no carry.")

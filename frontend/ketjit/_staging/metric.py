@@ -107,6 +107,7 @@ def _is_native(eqn: core.JaxprEqn) -> bool:
     items = list(descend(circuit.table.items))
     return (
         (asked is None or Feature.TANGENT_STATES in asked.features)
+        and not circuit.settings.device.shards
         and any(isinstance(item, FinalState) for item in items)
         and not any(isinstance(item, Assign) and isinstance(item.op, Measure) for item in items)
     )

@@ -24,8 +24,7 @@ from ketjit_mlir.programs.tree import Assign, Block, If, Item, Repeat, While, bl
 
 MOST_MOVES = 1 << 20
 TRACED_LOOP = (
-    "a loop whose length is traced, unless it is a for_loop with the same gates in every step and "
-    "any derivative is by the adjoint method. Give it a fixed length, and use ketjit.cond in it."
+    "this loop, whose length is traced. Give it a fixed length, and use ketjit.cond in its body."
 )
 FEEDBACK = "a mid-circuit measurement that postselects, or whose outcome anything depends on."
 _KINDS = Kind.FIXED, Kind.ROTATION, Kind.PAULI, Kind.MATRIX, Kind.DIAGONAL, Kind.BASIS, Kind.PREPARE

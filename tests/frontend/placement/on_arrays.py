@@ -148,6 +148,25 @@ def test_a_traced_number_of_equal_steps(way):
     assert_same(qjit(step, **way)(*args), qjit(step, simulator="statevector")(*args))
 
 
+@on("xla", "two")
+def test_a_traced_number_of_layers(way):
+    @qnode(4)
+    def circuit(weights, count):
+        @ketjit.for_loop(0, count, 1)
+        def layer(k):
+            ketjit.for_loop(0, 4, 1)(lambda i: qml.RY(weights[k, i], i))()
+            qml.CNOT([k % 4, (k + 1) % 4])
+
+        layer()
+        return qml.expval(chain(4))
+
+    step, weights = jax.value_and_grad(circuit), uneven(5, 4)
+    compiled = qjit(step, **way)
+    assert_same(compiled(weights, 3), qjit(step, simulator="statevector")(weights, 3))
+    with pytest.raises(Exception, match=r"arrays.py:\d+: .*more steps than the 5 rows"):
+        compiled(weights, 6)
+
+
 @on("xla")
 def test_the_program_does_not_grow_with_a_loop(way):
     def size(count):
@@ -279,6 +298,18 @@ def test_exchanges_come_in_chunks_and_only_where_needed():
         compiled = qjit(fn, passes=[], **WAYS["two"])
         assert_same(compiled(x), qjit(fn)(x))
         assert exchanges(compiled) == count
+
+
+def test_the_metric_of_a_split_state_with_excitations():
+    @qnode(4)
+    def circuit(x):
+        scramble(range(4))
+        qml.FermionicSingleExcitation(x[0], range(4))
+        qml.RX(x[1], 0)
+        return qml.expval(qml.Z(0))
+
+    metric = ketjit.metric_tensor(circuit)
+    assert_same(qjit(metric, **WAYS["two"])(uneven(2)), qjit(metric)(uneven(2)))
 
 
 def test_the_state_stays_in_pieces():
