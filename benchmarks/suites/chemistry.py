@@ -33,7 +33,11 @@ CASES = (
     _case("n2", "UCCSD of N2, 20 qubits", "uccsd", {"molecule": "N2"}, {"molecule": "H2"},
           (UNROLLED, CIVECTOR)),
     _case("h2o", "UCCSD of H2O in 6-31G, 26 qubits", "uccsd", {"molecule": "H2O"},
-          {"molecule": "H2"}, (UNROLLED, CIVECTOR), limit=150),
+          {"molecule": "H2"}, (UNROLLED,)),
+    # Its faster engine keeps tables for every excitation, which would take over 20 GB here.
+    _case("h2o-tencirchem", "the same, in one call of TenCirChem", "uccsd", {"molecule": "H2O"},
+          {"molecule": "H2"}, (Setup("tencirchem", variant="civector-large"),), limit=100,
+          once=True, same_as="h2o"),
     _case("metric", "metric tensor, 14 qubits, 140 parameters", "metric",
           {"wires": 14, "layers": 5}, {"wires": 4, "layers": 2},
           (LOOPS, UNROLLED, Setup("qulacs"))),
@@ -54,10 +58,16 @@ def figures(results: Results) -> list[Figure]:
     def speedup(case: str) -> float:
         return ratio(results.best_peer(case, "run"), results.least(case, "run"))
 
+    # A call that is stopped takes at least as long as its limit.
+    water = np.fmin(*(results.best_peer("h2o-tencirchem", key) for key in ("first", "timeout")))
     return [
         Figure("speed on UCCSD of N2 over TenCirChem", speedup("n2"), at_least=10),
         Figure("seconds to compile UCCSD of N2", results.least("n2", "compile"), at_most=2),
-        Figure("speed on UCCSD of H2O in 6-31G over TenCirChem", speedup("h2o"), at_least=5),
+        Figure(
+            "speed on UCCSD of H2O in 6-31G over TenCirChem",
+            ratio(water, results.least("h2o", "run")),
+            at_least=5,
+        ),
         Figure("GB for UCCSD of H2O in 6-31G", results.least("h2o", "memory") / 1e9, at_most=2),
         Figure("seconds to compile the metric", results.least("metric", "compile"), at_most=1),
     ]
@@ -66,7 +76,7 @@ def figures(results: Results) -> list[Figure]:
 def prepare(case: Case, setup: Setup, size: dict[str, Any]) -> Program:
     programs = {
         ("uccsd", "ketjit"): _ketjit_uccsd,
-        ("uccsd", "tencirchem"): _tencirchem_uccsd,
+        ("uccsd", "tencirchem"): functools.partial(_tencirchem_uccsd, setup.variant),
         ("metric", "ketjit"): functools.partial(_ketjit_chain, setup.loops, True),
         ("metric", "qulacs"): _qulacs_metric,
         ("chain", "ketjit"): functools.partial(_ketjit_chain, setup.loops, False),
@@ -155,13 +165,13 @@ def _ketjit_uccsd(molecule: str) -> Program:
     return Program(functools.partial(ketjit.qjit(ketjit.value_and_grad(energy)), weights))
 
 
-def _tencirchem_uccsd(molecule: str) -> Program:
+def _tencirchem_uccsd(engine: str | None, molecule: str) -> Program:
     from tencirchem import UCC
 
     constant, one, two, electrons = integrals(molecule)
     singles, doubles = excitations(electrons, 2 * len(one))
     skipped = dict.fromkeys(["run_hf", "run_mp2", "run_ccsd", "run_fci"], False)
-    options = {"engine": "civector", "init_method": "zeros", "mo_coeff": np.eye(len(one))}
+    options = {"engine": engine, "init_method": "zeros", "mo_coeff": np.eye(len(one))}
     ansatz = UCC.from_integral(one, two, electrons, constant, **options, **skipped)
     # It numbers the orbitals of one spin and then the other's, and its angles are half as large.
     ansatz.ex_ops = [

@@ -170,6 +170,24 @@ def test_templates_run_in_their_sector(name):
         assert f" {size} amplitudes" in resources.reason
 
 
+def test_the_evolution_under_a_hubbard_model_stays_in_its_sector():
+    hubbard = qml.spin.fermi_hubbard("chain", [WIRES // 2 - 1], 0.7, 1.3)
+    spins = RAISING + 0.4 * qml.FermiC(6) * qml.FermiA(2)
+
+    @qnode(WIRES)
+    def circuit(x):
+        qml.BasisState(FILLED, range(WIRES))
+        qml.evolve(hubbard, x[0] * x[1])
+        qml.SingleExcitation(x[2], [3, 11])
+        qml.ctrl(qml.adjoint(qml.exp(x[1] * qml.jordan_wigner(spins - spins.adjoint()))), 11)
+        return qml.expval(ENERGY), qml.probs([7, 11])
+
+    fn = lambda x: orders(circuit, x)  # noqa: E731
+    dense = qjit(fn, simulator="statevector")(uneven(3))
+    assert_same(qjit(fn, simulator="subspace")(uneven(3)), dense, 1e-9)
+    assert qjit(circuit).resources(uneven(3)).simulator == "subspace"
+
+
 def test_the_spins_are_found_in_any_order_of_the_wires():
     order = np.random.default_rng(0).permutation(WIRES).tolist()
 

@@ -12,7 +12,7 @@ from ketjit._capture.builder import Builder, as_array
 from ketjit._dynamics.hamiltonians import Hamiltonian, Numbers, real_if_close, required_real
 from ketjit._operators import excitations, exponentials, matrices
 from ketjit._operators.operators import Modifiers, add_all, add_matrix, add_other
-from ketjit_mlir.simulators import Feature
+from ketjit_mlir.simulators import SUBSPACE, Feature
 
 # A matrix is one step of the engine on so many wires, and quick to compute on the fewer of them.
 _MOST_WIRES_OF_A_STEP, _FEW_WIRES = 5, 3
@@ -32,6 +32,8 @@ def _exponential(op: qml.ops.Exp, builder: Builder, mods: Modifiers) -> None:
     if hamiltonian is None:
         return add_matrix(op, builder, mods)
     coefficients = hamiltonian.coefficients(builder.row(_time(op), 0)[None])
+    if proportions := _proportions(op, hamiltonian, builder):
+        coefficients = coefficients.real
     fits = len(op.wires) <= matrices.MOST_WIRES
     # Only a matrix can apply an exponential that is not unitary.
     if jnp.iscomplexobj(coefficients) and (fits or not is_traced(coefficients)):
@@ -40,7 +42,21 @@ def _exponential(op: qml.ops.Exp, builder: Builder, mods: Modifiers) -> None:
         return add_matrix(op, builder, mods)
     if fits and _takes_longer_than_a_matrix(coefficients, len(op.wires), builder):
         return add_matrix(op, builder, mods)
-    hamiltonian.add_evolution(required_real(coefficients, op.name, builder.site), builder, mods)
+    coefficients = required_real(coefficients, op.name, builder.site)
+    hamiltonian.add_evolution(coefficients, builder, mods, proportions)
+
+
+def _proportions(op: qml.ops.Exp, hamiltonian: Hamiltonian, builder: Builder) -> tuple[float, ...]:
+    """Constants of which the coefficients are a real multiple, if any. They show what is kept."""
+    parts = excitations.factorised(op)
+    if parts is None or not matrices.is_constant(parts.base):
+        return ()
+    own = hamiltonian if parts.base is op.base else Hamiltonian.of([parts.base], builder)
+    if own is None or (own.wires, own.words) != (hamiltonian.wires, hamiltonian.words):
+        return ()
+    weights = own.coefficients(np.array([1j * parts.constant]))
+    is_usable = not jnp.iscomplexobj(weights) and np.isfinite(weights).all()
+    return tuple(weights.tolist()) if is_usable else ()
 
 
 def can_evolve(op: qml.operation.Operator, builder: Builder) -> bool:
@@ -63,6 +79,8 @@ def is_small_part(op: qml.operation.Operator, builder: Builder) -> bool:
 def _is_best_as_a_matrix(op: qml.ops.Exp, builder: Builder) -> bool:
     if builder.target.shots and not matrices.is_constant(op):
         return False  # A matrix has no shift rule.
+    if builder.target.simulator is SUBSPACE:
+        return False  # It has to see the words.
     most = _MOST_WIRES_OF_A_STEP if matrices.is_constant(op.base) else _FEW_WIRES
     return len(op.wires) <= most or is_small_part(op, builder)
 

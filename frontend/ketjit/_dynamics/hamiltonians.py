@@ -73,15 +73,29 @@ class Hamiltonian:
         sums = jax.ops.segment_sum(abs(self.entry_values), self.entry_operators, operators)
         return jnp.where(sums == 0, 1, sums) if is_traced(self.entry_values) else sums
 
-    def add_evolution(self, coefficients: Numbers, builder: Builder, mods: Modifiers) -> None:
+    def add_evolution(
+        self,
+        coefficients: Numbers,
+        builder: Builder,
+        mods: Modifiers,
+        proportions: tuple[float, ...] = (),
+    ) -> None:
         """The identity, which sorts first, would only make the series longer."""
         words = self.words
         if words and not words[0].strip("I"):
             gate(builder, mods, "GlobalPhase", (), (builder.real(coefficients[0]),))
-            words, coefficients = words[1:], coefficients[1:]
+            words, coefficients, proportions = words[1:], coefficients[1:], proportions[1:]
         if words:
             place = builder.real(coefficients)
-            gate(builder, mods, EVOLUTION.name, self.wires, (place,), words=words)
+            gate(
+                builder,
+                mods,
+                EVOLUTION.name,
+                self.wires,
+                (place,),
+                words=words,
+                proportions=proportions,
+            )
 
 
 def _words_of(op: Operator, builder: Builder) -> PauliSum | None:

@@ -5,8 +5,7 @@ PennyLane decomposes them into gates that leave the sector and come back.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pennylane as qml
@@ -83,20 +82,19 @@ def add_exponential(op: Any, builder: Builder, mods: Modifiers) -> bool:
     """
     if not _takes_excitations(builder):
         return False
-    base, factors = op.base, [-1j, op.param] if isinstance(op, qml.ops.Evolution) else [op.coeff]
-    while type(base) is qml.ops.SProd:
-        base, factors = base.base, [*factors, base.scalar]
-    sentence, parts = subclasses.pauli_rep(base), _real_and_constant(factors)
-    if sentence is None or parts is None or len(parts[0]) != 1:
+    parts = factorised(op)
+    if parts is None or len(parts.reals) != 1:
+        return False
+    if (sentence := subclasses.pauli_rep(parts.base)) is None:
         return False
     if any(is_traced(weight) or np.ndim(weight) for weight in sentence.values()):
         return False
-    scales = 2j * parts[1] * np.array(list(sentence.values()), complex)
+    scales = 2j * parts.constant * np.array(list(sentence.values()), complex)
     moves_pairs = any(sum(letter != "Z" for letter in word.values()) > 1 for word in sentence)
     is_unitary = np.isfinite(scales).all() and np.allclose(scales.imag, 0, atol=1e-14)
     if not (moves_pairs and is_unitary and exponentials.all_commute(sentence)):
         return False
-    angle = (angle_place(builder, parts[0][0]),)
+    angle = (angle_place(builder, parts.reals[0]),)
     for word, scale in zip(sentence, map(float, scales.real)):
         digits = tuple(map(PAULI_LETTERS.index, word.values()))
         name, scale = ("PauliRot", scale) if word else ("GlobalPhase", scale / 2)
@@ -104,9 +102,20 @@ def add_exponential(op: Any, builder: Builder, mods: Modifiers) -> bool:
     return True
 
 
-def _real_and_constant(factors: Iterable[Any]) -> tuple[list[Any], complex] | None:
-    """A product as traced reals and a constant, if its equations show them, as in `1j * t`."""
-    reals, constant, pending = [], 1 + 0j, list(factors)
+class Exponent(NamedTuple):
+    """The product of traced reals, a constant and an operator."""
+
+    reals: list[Any]
+    constant: complex
+    base: qml.operation.Operator
+
+
+def factorised(op: qml.ops.Exp) -> Exponent | None:
+    """None unless the equations show the phase of each traced factor, as in `1j * t`."""
+    base, pending = op.base, [-1j, op.param] if isinstance(op, qml.ops.Evolution) else [op.coeff]
+    while type(base) is qml.ops.SProd:
+        base, pending = base.base, [*pending, base.scalar]
+    reals, constant = [], 1 + 0j
     while pending:
         value = pending.pop()
         if isinstance(literal := getattr(value, "val", None), core.Literal):
@@ -120,4 +129,4 @@ def _real_and_constant(factors: Iterable[Any]) -> tuple[list[Any], complex] | No
             pending += [*eqn.in_tracers, -1 if eqn.primitive.name == "neg" else 1]
         else:
             return None
-    return reals, constant
+    return Exponent(reals, constant, base)

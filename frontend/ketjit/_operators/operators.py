@@ -74,6 +74,7 @@ def gate(
     digits: tuple[Integer, ...] = (),
     words: tuple[str, ...] = (),
     scales: tuple[float, ...] = (),
+    proportions: tuple[float, ...] = (),
 ) -> None:
     controls = builder.wires(mods.controls, f"a control of {name}")
     values = tuple(v for value in mods.values for v in builder.integers(value))
@@ -93,6 +94,7 @@ def gate(
             values,
             scales,
             words=words,
+            proportions=proportions,
             site=builder.site,
         )
     )

@@ -10,11 +10,16 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pennylane as qml
 from jax.extend import core
 
 from ketjit._base import jaxpr_tools
 from ketjit._base.jaxpr_tools import is_traced
+from ketjit._staging.evaluator import Evaluator
+from ketjit._staging.nodes import Form, Program
+from ketjit._staging.packing import pack_atoms
+from ketjit_mlir.dialects.attributes import Ref
 
 Record = Callable[[Sequence[Any]], Any]  # Gives the tape for some positional arguments.
 
@@ -77,9 +82,20 @@ class ClassicalJacobian:
         if transform != self._last:
             return None
 
+        atoms = [self._jaxpr.outvars[n] for n, (t, _) in self._trainable.items() if t == tape]
+
+        # Packed, since XLA would take seconds over an op for each parameter.
         def trainable(*chosen: Any) -> Any:
-            values = jaxpr_tools.call(self._jaxpr, *self._consts, *jax.tree.leaves(chosen))
-            return jnp.stack([values[n] for n, (t, _) in self._trainable.items() if t == tape])
+            given = [*self._consts, *jax.tree.leaves(chosen)]
+            evaluator = Evaluator.called(Program(self._jaxpr), given)
+            move, banks = pack_atoms(evaluator, atoms, [Form.REAL] * len(atoms), as_row=False)
+            starts = np.cumsum([0, 0, *map(len, banks)])
+            places = (move(Ref(k + 1)) for k in range(len(atoms)))
+            index = [
+                starts[place.bank] + place.offset + np.arange(x.aval.size).reshape(x.aval.shape)
+                for place, x in zip(places, atoms)
+            ]
+            return jnp.concatenate(banks)[np.stack(index)]
 
         several = isinstance(self._last.kwargs.get("argnums"), list | tuple)
         argnums = tuple(range(len(self._chosen))) if several else 0

@@ -111,15 +111,14 @@ def _of_angles(tape: Any, device: Any, by_layers: bool) -> jax.Array:
     layers = gates.graph.parametrized_layers if by_layers else ()
     blocks = [len(layer.param_inds) for layer in layers] or [len(places)]
 
-    def circuit(shifts: jax.Array) -> None:
+    def circuit(angles: jax.Array) -> None:
         with qml.QueuingManager.stop_recording():
-            angles = [x + shift for x, shift in zip(gates.get_parameters(), jnp.unstack(shifts))]
-            moved = gates.bind_new_parameters(angles, places)
+            moved = gates.bind_new_parameters(list(angles), places)
         for op in moved.operations:
             qml.apply(op)
 
-    def state(measurement: type, shifts: jax.Array) -> jax.Array:
-        return metric.measuring(qml.QNode(circuit, device), measurement)(shifts)
+    def state(measurement: type, angles: jax.Array) -> jax.Array:
+        return metric.measuring(qml.QNode(circuit, device), measurement)(angles)
 
-    tensor = metric.flat_metric(state, jnp.zeros(len(places)), blocks)
+    tensor = metric.flat_metric(state, jnp.asarray(gates.get_parameters(), float), blocks)
     return jnp.pad(tensor, (0, len(tape.trainable_params) - len(places)))

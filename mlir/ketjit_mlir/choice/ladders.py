@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from ketjit_mlir.choice.charges import Transition
 from ketjit_mlir.dialects.attributes import Integer, Ref, is_computed
 from ketjit_mlir.dialects.quantum import Gate
 from ketjit_mlir.gates import PAULI_LETTERS, Kind, Ladder
@@ -122,10 +123,7 @@ def _excitations(group: _Group, constants: np.ndarray) -> list[Gate]:
         for scale, ref in gate.terms:
             row[places.index(ref)] += -scale if gate.inverted else scale
 
-    # A word takes the bits x to their complement, times i^(its Ys) (-1)^(x on its Ys).
-    sources = np.array([(1, *bits) for bits in itertools.product((0, 1), repeat=len(flips) - 1)])
-    angles = (-1.0) ** (sources @ is_y.T + is_y.sum(1) // 2) @ scales
-    angles[abs(angles) <= _ROUNDING * abs(scales).sum(0)] = 0
+    sources, angles = _by_source(is_y, scales)
     is_constant = np.array([not (ref.bank or ref.stride) for ref in places])
     known = np.array([constants[ref.offset] for ref in itertools.compress(places, is_constant)])
     cancels = abs(angles[:, is_constant] @ known) <= _ROUNDING * (
@@ -142,6 +140,33 @@ def _excitations(group: _Group, constants: np.ndarray) -> list[Gate]:
         )
         for bits, row in zip(sources[moves], angles[moves])
     ]
+
+
+def _by_source(is_y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For words that flip the same wires: one of each two complements, and the weight between them.
+
+    A word takes the bits x to their complement, times i^(its Ys) (-1)^(x on its Ys).
+    """
+    sources = np.array([(1, *bits) for bits in itertools.product((0, 1), repeat=is_y.shape[1] - 1)])
+    sums = (-1.0) ** (sources @ is_y.T + is_y.sum(1) // 2) @ weights
+    return sources, np.where(abs(sums) <= _ROUNDING * abs(weights).sum(0), 0, sums)
+
+
+def transitions_of(words: Sequence[str], weights: Sequence[float]) -> set[Transition] | None:
+    """Those of a sum of words, by the positions of the wires, unless one loses ones."""
+    alike = collections.defaultdict(list)
+    for word, weight in zip(words, weights):
+        alike[word.replace("Y", "X"), word.count("Y") % 2].append((word, weight))
+    found = set()
+    for (shape, _), terms in alike.items():
+        flips = np.flatnonzero([letter == "X" for letter in shape])
+        if len(flips) > _MOST_FLIPS:
+            return None
+        if len(flips):
+            is_y = np.array([[word[k] == "Y" for k in flips] for word, _ in terms], int)
+            sources, sums = _by_source(is_y, np.array([weight for _, weight in terms]))
+            found |= {(tuple(flips[x == 1]), tuple(flips[x == 0])) for x in sources[sums != 0]}
+    return found if all(len(lowered) == len(raised) for lowered, raised in found) else None
 
 
 def _excitation(

@@ -13,7 +13,7 @@ from jaxlib.mlir import ir
 
 from ketjit_mlir import circuits
 from ketjit_mlir.choice.charges import Transition, groups_of
-from ketjit_mlir.choice.ladders import fused
+from ketjit_mlir.choice.ladders import fused, transitions_of
 from ketjit_mlir.choice.offers import Candidate, Obstacle, Offer
 from ketjit_mlir.contract import MOST_SECTOR_MATRIX_WIRES, MOST_SECTOR_WIRES
 from ketjit_mlir.dialects.attributes import Integer, is_computed
@@ -24,7 +24,7 @@ from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.gates import ALL_ROWS, PAULI_LETTERS, Kind, Ladder
 
 # In updates of a dense amplitude: that of a real of the sector, and what any gate costs beside.
-_COST_OF_A_REAL, _COST_OF_A_GATE = 2, 1100
+_COST_OF_A_REAL, _COST_OF_A_GATE = 2.7, 1100
 _ZERO = 1e-15  # An entry of a matrix or a state that is no larger is a rounding error.
 _DIAGONAL_LETTERS = {PAULI_LETTERS.index("I"), PAULI_LETTERS.index("Z")}
 
@@ -115,7 +115,7 @@ class _Survey:
         self._ones: set[int] = set()
         self._unknown: set[int] = set()  # Only the run knows whether these are flipped.
         self._turned: dict[Integer, Gate] = {}  # By a Hadamard gate that only shots may follow.
-        self._computes_wires = self._has_entries = False
+        self._computes_wires = self._has_entries = self._prepares = False
         self.prepared: set[int] = set()
         self.is_complex = self.moves_ones = False
 
@@ -206,10 +206,11 @@ class _Survey:
 
     def _prepare(self, gate: Gate, nested: bool) -> set[Transition] | None:
         wires = [wire for wire in gate.wires if isinstance(wire, int)]
-        if nested or self._has_entries or len(wires) < len(gate.wires):
+        if nested or self._prepares or len(wires) < len(gate.wires):
             return None
         if self._among(wires, self._used | self._ones | self._unknown):
             return None
+        self._prepares = True
         states = np.flatnonzero(~(abs(self._entries(gate)) <= _ZERO))
         if not len(states):
             return None
@@ -224,6 +225,9 @@ class _Survey:
             return None
         if info.kind is Kind.PAULI:
             return set() if _DIAGONAL_LETTERS.issuperset(gate.digits) else None
+        if gate.proportions:
+            self._has_entries = True
+            return transitions_of(gate.words, gate.proportions)
         if info.has_ladders:
             lowered, raised = (
                 tuple(k for k, digit in enumerate(gate.digits) if digit == ladder)

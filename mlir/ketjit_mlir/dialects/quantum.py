@@ -86,6 +86,7 @@ class Gate(Instruction):
     control_values: tuple[Integer, ...] = ()
     scales: tuple[float, ...] = ()
     words: tuple[str, ...] = ()
+    proportions: tuple[float, ...] = ()  # If given, the words' coefficients are a multiple of them.
 
     @property
     def info(self) -> GateInfo:
@@ -118,6 +119,7 @@ class Gate(Instruction):
         require(bool(self.words) == bool(info.polynomials), "has words only if it is an evolution")
         valid = all(0 < len(x) == count and not x.strip(PAULI_LETTERS) for x in self.words)
         require(valid, "needs a Pauli letter for each wire in each word")
+        require(len(self.proportions) in (0, len(self.words)), "needs a proportion for each word")
         reals = info.reals(count) + info.polynomials * len(self.words)
         if len(self.params) != (len(info.strengths) or bool(reals)) and not (
             info.has_angle and self.params

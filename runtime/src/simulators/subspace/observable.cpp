@@ -20,7 +20,8 @@ struct Word {
 
 // A word takes x to i^ys (-1)^(sign . x) (x ^ flip). Of each two transitions that are each other's
 // adjoint, only one is kept.
-Observable::Observable(const Sector& sector, std::span<const PauliTerm> terms) {
+Observable::Observable(const Sector& sector, std::span<const PauliTerm> terms,
+                       const Transition& controls) {
   std::map<std::pair<Wires, bool>, std::vector<Word>> by_flip;
   for (const PauliTerm& term : terms) {
     Wires flip = 0, sign = 0;
@@ -45,7 +46,8 @@ Observable::Observable(const Sector& sector, std::span<const PauliTerm> terms) {
         const bool is_negative = is_odd(word.sign & value) != bool(word.ys & 2);
         by_sign[word.sign & ~(pivot | open)].push_back({word.slot, is_negative ? -1.0 : 1.0});
       }
-      add_bundles(sector, {pivot | open, value, flip}, is_imaginary, by_sign);
+      add_bundles(sector, {pivot | open | controls.mask, value | controls.value, flip},
+                  is_imaginary, by_sign);
     } while ((value = (value - open) & open));
   }
 }
@@ -130,15 +132,15 @@ double Observable::between(const double* values, const Amplitudes& state, int br
   return sum;
 }
 
-void Observable::pull(const Amplitudes& state, int bra, int ket, double factor,
-                      const uint8_t* wanted, double* gradient) const {
+void Observable::pull(const Amplitudes& bras, int bra, const Amplitudes& kets, int ket,
+                      double factor, const uint8_t* wanted, double* gradient) const {
   for (const Bundle& bundle : bundles_) {
     for (const Piece& piece : bundle.pieces) {
       if (std::ranges::none_of(piece.summands, [&](auto& x) { return wanted[x.slot]; })) continue;
       double slope = 0;
-      for_each_coupling(bundle, state.planes(), [&](Coupling coupling, int from, int to) {
-        slope += overlap(with_signs(piece.moves), coupling, state.ends(bra, from, to),
-                         state.ends(ket, from, to));
+      for_each_coupling(bundle, kets.planes(), [&](Coupling coupling, int from, int to) {
+        slope += overlap(with_signs(piece.moves), coupling, bras.ends(bra, from, to),
+                         kets.ends(ket, from, to));
       });
       for (const auto& [slot, sign] : piece.summands) gradient[slot] += factor * sign * slope;
     }

@@ -10,7 +10,9 @@ namespace ketjit::runtime::subspace {
 
 class Observable {
  public:
-  Observable(const Sector& sector, std::span<const PauliTerm> terms);
+  // It is zero outside the states that the controls accept.
+  Observable(const Sector& sector, std::span<const PauliTerm> terms,
+             const Transition& controls = {});
 
   // Adds the sum with these coefficients, times a component of the state, to one of `out`.
   void add(const double* values, const Amplitudes& state, int component, Amplitudes& out,
@@ -19,9 +21,9 @@ class Observable {
   // The real part of its entry between two components of the state.
   double between(const double* values, const Amplitudes& state, int bra, int ket) const;
 
-  // Adds the gradient of that, times a factor, for the wanted coefficients.
-  void pull(const Amplitudes& state, int bra, int ket, double factor, const uint8_t* wanted,
-            double* gradient) const;
+  // Adds the gradient of such an entry, times a factor, for the wanted coefficients.
+  void pull(const Amplitudes& bras, int bra, const Amplitudes& kets, int ket, double factor,
+            const uint8_t* wanted, double* gradient) const;
 
  private:
   struct Summand {

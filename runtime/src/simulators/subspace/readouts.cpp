@@ -43,7 +43,8 @@ class Reading {
     }
     for (int c = 0; cotangent_ && c <= last_; ++c) {
       for_each_share(c, [&](int a, int b) {
-        observable.pull(state_, a, b, *cotangent_, pullback_->wanted, pullback_->gradients[c]);
+        observable.pull(state_, a, state_, b, *cotangent_, pullback_->wanted,
+                        pullback_->gradients[c]);
         if (last_ == 0 || !values(a)) return;
         Amplitudes product = state_.zeros(1);
         observable.add(values(a), state_, b, product, 0);

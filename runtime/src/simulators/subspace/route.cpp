@@ -62,6 +62,7 @@ Route::Route(const Steps& steps, const Charges& start, const Advice& advice) : s
     Bound& bound = bound_.emplace_back();
     for (const Transition& one : step.transitions) bound.moves.push_back(sector_->moves(one));
     bound.first = with_signs(bound.moves[0]);
+    if (step.kind == Step::kEvolution) bound.evolution.emplace(*sector_, step);
   }
 }
 
@@ -112,6 +113,7 @@ void Route::run(size_t s, const Parameters& parameters, double sign, Amplitudes&
   const std::vector<Weighted>& moves = bound_[s].first;
   if (moves.empty() && step.kind != Step::kEntries) return;
   if (step.kind == Step::kEntries) return multiply(s, parameters.components[0], sign < 0, state);
+  if (bound_[s].evolution) return bound_[s].evolution->apply(parameters, sign, state);
   const Mixing forwards = step.has_angle() ? rotation(angle_of(step, parameters, 0)) : step.mixing;
   for_each_turn(step, state.planes(), [&](int from, int to, double sense) {
     Mixing mixing = forwards;
@@ -140,7 +142,7 @@ void Route::apply(Amplitudes& state, const Parameters& parameters, size_t end) c
 void Route::sweep(Amplitudes& state, Amplitudes& costate, const Parameters& parameters,
                   const uint8_t* wanted, std::array<double*, 2> gradients) const {
   const auto is_wanted = [&](const Step& step) {
-    return step.has_angle() &&
+    return step.kind != Step::kEntries &&
            std::ranges::any_of(step.summands, [&](const auto& x) { return wanted[x.slot]; });
   };
   const size_t first = std::ranges::find_if(steps_.steps, is_wanted) - steps_.steps.begin();
@@ -148,8 +150,11 @@ void Route::sweep(Amplitudes& state, Amplitudes& costate, const Parameters& para
     if (s % kStepsBetweenPolls == 0) poll();
     const Step& step = steps_.steps[s];
     const std::vector<Weighted>& moves = bound_[s].first;
-    const bool fuses = is_wanted(step) && state.components() == 1;
-    for (int c = 0; is_wanted(step) && c < state.components(); ++c) {
+    if (bound_[s].evolution && is_wanted(step))
+      bound_[s].evolution->pull(state, costate, wanted, gradients);
+    const bool turns = step.has_angle() && is_wanted(step),
+               fuses = turns && state.components() == 1;
+    for (int c = 0; turns && c < state.components(); ++c) {
       double slope = 0;
       for_each_turn(step, state.planes(), [&](int from, int to, double sense) {
         for_each_share(c, [&](int a, int b) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "simulators/subspace/amplitudes.hpp"
+#include "simulators/subspace/evolution.hpp"
 #include "simulators/subspace/steps.hpp"
 
 namespace ketjit::runtime::subspace {
@@ -30,6 +31,7 @@ class Route {
   struct Bound {
     std::vector<Moves> moves;  // For each transition.
     std::vector<Weighted> first;
+    std::optional<Evolution> evolution;
   };
 
   void enter(Amplitudes& state, const Parameters& parameters) const;

@@ -48,6 +48,9 @@ class Splitter {
       case GateKind::kMatrix:
       case GateKind::kDiagonal:
         return add_entries(info.kind == GateKind::kDiagonal);
+      case GateKind::kEvolution:
+        if (info.polynomials > 1) refuse(op_);
+        return add_evolution();
       default:
         refuse(op_);
     }
@@ -139,6 +142,24 @@ class Splitter {
     } else {
       add(Step::kPhase, transition).offset = arg(a);
     }
+  }
+
+  // The compiler has seen to it that the sum of the words keeps the sector.
+  void add_evolution() {
+    Step& step = add(Step::kEvolution, controls_);
+    for (size_t k = 0; k < op_.digits.size(); ++k) {
+      const size_t place = k % op_.wires.size();
+      if (place == 0) {
+        const int64_t slot = op_.slot + std::ssize(step.terms);
+        step.terms.push_back({slot, {}, {}});
+        step.summands.push_back({slot, op_.inverted ? -1.0 : 1.0});
+      }
+      if (op_.digits[k] == 0) continue;
+      step.terms.back().wires.push_back(op_.wires[place]);
+      step.terms.back().letters.push_back(op_.digits[k]);
+    }
+    out_.blends.push_back(wires_);
+    out_.is_complex = true;
   }
 
   // The compiler has seen to it that the entries which leave the sector are zero.

@@ -13,11 +13,12 @@ namespace ketjit::runtime::subspace {
 struct Step {
   // The first three have an angle t.
   enum Kind {
-    kTurn,    // RY(2 t) on each pair.
-    kCross,   // RX(-2 t) on each pair.
-    kPhase,   // exp(i t) on each amplitude, with its sign in the exponent.
-    kMix,     // A constant real matrix on each pair.
-    kEntries  // A matrix from the slots, with a transition for each of its entries.
+    kTurn,       // RY(2 t) on each pair.
+    kCross,      // RX(-2 t) on each pair.
+    kPhase,      // exp(i t) on each amplitude, with its sign in the exponent.
+    kMix,        // A constant real matrix on each pair.
+    kEvolution,  // exp(-i H), whose coefficients only ever move in proportion.
+    kEntries     // A matrix from the slots, with a transition for each of its entries.
   };
   struct Summand {
     int64_t slot;
@@ -28,10 +29,11 @@ struct Step {
 
   Kind kind;
   std::vector<Transition> transitions;
-  std::vector<Summand> summands{};  // For kEntries, a slot and the sign of the imaginary part.
+  std::vector<Summand> summands{};  // Without an angle, each weight is -1 if it is inverted.
   double offset = 0;                // Of the angle.
   Mixing mixing{};
   bool is_lossy = false;
+  std::vector<PauliTerm> terms{};  // Of an evolution, whose transition holds its controls.
 };
 
 // The operations of one blueprint. Flips and a prepared state act on wires that nothing else has
@@ -44,7 +46,7 @@ struct Steps {
   std::vector<Step> steps;
   Wires hadamards = 0;
 
-  std::vector<Wires> blends;  // The wires of matrices and of the prepared state.
+  std::vector<Wires> blends;  // The wires of matrices, of evolutions and of the prepared state.
   Wires touched = 0;
   bool is_complex = false;
 };

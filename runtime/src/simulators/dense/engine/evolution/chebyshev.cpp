@@ -7,13 +7,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "simulators/chebyshev_weights.hpp"
 #include "simulators/dense/engine/evolution/evolution.hpp"
 
 namespace ketjit {
 namespace {
-
-// The least R keeps derivatives finite where H is 0. A larger R than the most is taken in parts.
-constexpr double kLeastRadius = 0.05, kMostRadius = 1000;
 
 struct Series {
   // `order` is that of the derivatives that it has to be right for.
@@ -22,23 +20,7 @@ struct Series {
     parts = std::max(std::ceil(bound / kMostRadius), 1.0);
     const double radius = std::max(bound / parts, kLeastRadius);
     factor = (motion.backwards ? -1 : 1) / (parts * radius);
-
-    // Miller's recurrence runs down from where the Bessel functions are negligible.
-    weights.resize(size_t(radius + 20 * std::cbrt(radius)) + 32);
-    weights.end()[-2] = 1;
-    for (size_t k = weights.size() - 2; k > 0; --k) {
-      weights[k - 1] = 2 * double(k) / radius * weights[k] - weights[k + 1];
-    }
-    weights[0] /= 2;
-    double total = 0;
-    for (size_t k = 0; k < weights.size(); k += 2) total += weights[k];
-    for (double& weight : weights) weight /= total;
-
-    const auto last_term = [&] {
-      const double k = double(weights.size() - 1);
-      return std::abs(weights.back()) * std::pow(k * k / radius, order);
-    };
-    while (weights.size() > 2 && last_term() < (single ? 1e-8 : 1e-15)) weights.pop_back();
+    weights = chebyshev_weights(radius, order, single ? 1e-8 : 1e-15);
     if (weights.size() % 2) weights.push_back(0);  // The terms are summed in pairs.
   }
 
