@@ -108,3 +108,9 @@ def test_only_local_folds_pass_a_measurement():
 def test_bad_scale_factors(factors):
     with pytest.raises(ValueError, match="scale factors"):
         mitigate_with_zne(scale_factors=factors)
+
+
+def test_autograd_differentiates_a_mitigated_function():
+    circuit = qnode(1)(lambda x: [qml.RX(x, 0), qml.expval(qml.Z(0))][1])
+    mitigated = mitigate_with_zne(circuit, scale_factors=[1, 3])
+    assert_same(qml.grad(mitigated)(qml.numpy.array(0.3)), -np.sin(0.3))

@@ -108,3 +108,10 @@ def test_what_a_shadow_refuses():
         qjit(circuit)(0.1)
     with pytest.raises(ketjit.DifferentiableCompileError, match="classical shadow"):
         qjit(ketjit.grad(lambda x: qml.set_shots(circuit, 5)(x).mean(dtype=float)))(0.1)
+
+
+@pytest.mark.parametrize("simulator", [None, "density"])
+def test_wires_that_only_the_shadow_names(simulator):
+    circuit = qnode(None, shots=12)(lambda: [qml.X(3), qml.classical_shadow(range(5), seed=1)][1])
+    bits, recipes = qjit(circuit, simulator=simulator)()
+    assert_same(bits[recipes == 2], np.tile(np.eye(5)[3], (12, 1))[recipes == 2])

@@ -39,7 +39,7 @@ _SIZE = (
 )
 
 
-class _NeedsNumber(NeedsValue, TypeError, ValueError):
+class NeedsNumber(NeedsValue, TypeError, ValueError):
     """A library has checked the type of a traced value. Its own error is one of these two."""
 
 
@@ -80,11 +80,11 @@ def _explained(error: Exception, autograph: bool) -> tuple[type[CompileError], s
         )
     needs_a_value = isinstance(error, NEEDS_A_VALUE) or isinstance(error.__cause__, NEEDS_A_VALUE)
     if _OF_A_SHAPE.search(text) and (needs_a_value or _OF_A_TRACER.search(text)):
-        return _NeedsNumber, _SIZE
+        return NeedsNumber, _SIZE
     if not needs_a_value:
         if library != "pennylane" or not _has_refused_a_tracer(error):
             return None
-        return _NeedsNumber, f"PennyLane cannot take a traced value here ({text}). {_CONSTANT}"
+        return NeedsNumber, f"PennyLane cannot take a traced value here ({text}). {_CONSTANT}"
     if library not in (None, "ketjit", *_OF_ARRAYS):
         return (
             NeedsValue,

@@ -59,6 +59,8 @@ def _is_data(leaf: Any) -> bool:
 def is_known_integer(leaf: Any) -> bool:
     if isinstance(leaf, int):
         return True
+    if bridges.is_tensor(leaf):
+        return not leaf.shape and "int" in str(leaf.dtype)
     is_scalar = is_array(leaf) and not is_traced(leaf) and getattr(leaf, "shape", None) == ()
     return is_scalar and isinstance(leaf.dtype, np.dtype) and leaf.dtype.kind in "biu"
 

@@ -12,9 +12,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ketjit._api import bridges
+from ketjit._api.qjit import qjit
 from ketjit._base.errors import located
 from ketjit._base.tracing_state import Fold, Options, current_options, tracing
 from ketjit._base.wrappers import Function, require_callable, wraps
+from ketjit._callbacks.host import is_plain_call
 
 
 def mitigate_with_zne(
@@ -70,6 +73,9 @@ def mitigate_with_zne(
 
     @wraps(fn)
     def mitigated(*args: Any, **kwargs: Any) -> Any:
+        leaves = jax.tree.leaves((args, kwargs)) if is_plain_call() else ()
+        if any(bridges.is_tensor(x) or bridges.is_trainable(x) for x in leaves):
+            return compiled()(*args, **kwargs)  # The extrapolation needs JAX's arrays.
         options, results = current_options() or Options(), []
         for factor in factors:
             folds = (Fold(factor, folding == "local-all"), *options.folds)
@@ -77,6 +83,7 @@ def mitigate_with_zne(
                 results.append(fn(*args, **kwargs))
         return jax.tree.map(at_zero, *results)
 
+    compiled = functools.cache(lambda: qjit(mitigated))
     return mitigated
 
 

@@ -129,7 +129,7 @@ class Specialiser:
         ]
         steers = integers and isinstance(error, NeedsTruth)
         if steers and not self._has_size(tree, leaves, fixed, integers):
-            integers = [k for k in integers if np.result_type(leaves[k]).kind == "b"]
+            integers = [k for k in integers if np.asarray(leaves[k]).dtype.kind == "b"]
         if not integers and not settings:
             raise error
         trials, errors = itertools.count(), []

@@ -10,8 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
+from autograd.tracer import Box
 
-from ketjit._base.errors import CompileError, located
+from ketjit._base.errors import CompileError, UnfitType, located, warn
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._callbacks.effects import check_at
 from ketjit._capture.allocation import Ledger
@@ -23,12 +24,18 @@ from ketjit_mlir.dialects.quantum import Barrier, Gate, Instruction, Measure
 from ketjit_mlir.programs.tree import Block, If, Item, Repeat
 
 _MOST_COPIED_GATES, _MOST_STEPS_OF_A_CONE, _MOST_COPIED_STEPS = 64, 32, 1 << 16
+_CLOSED_OVER = "the compiled function closes over it. Pass it as an argument."
 
 
 def as_array(value: Any) -> Any:
     """A tracer as it is, and anything else as a NumPy array, even a sequence that holds tracers."""
     if is_traced(value):
         return value
+    if isinstance(value, Box):
+        raise UnfitType(located(f"Autograd cannot differentiate a value, since {_CLOSED_OVER}"))
+    if type(value).__module__.startswith("torch") and getattr(value, "requires_grad", False):
+        warn(f"a tensor that requires a gradient stays as it is now, since {_CLOSED_OVER}")
+        value = value.detach()
     try:
         return np.asarray(value)
     except jax.errors.TracerArrayConversionError:

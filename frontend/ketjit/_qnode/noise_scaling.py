@@ -27,8 +27,8 @@ _MEASUREMENTS = qml.ops.MidMeasure, qml.ops.PauliMeasure, qml.Projector
 _LOCAL = "Use folding='local-all'."
 
 
-class _NeedsKnownLength(NeedsUnrolling, NeedsValue):
-    pass
+class NeedsKnownLength(NeedsUnrolling, NeedsValue):
+    """Unrolling may help, if need be after an integer argument has been made static."""
 
 
 def _measures(op: Any) -> bool:
@@ -73,7 +73,7 @@ def globally(entries: Sequence[Entry], fold: Fold, meets_noise: bool) -> list[En
         is_noisy = meets_noise or any(isinstance(x, qml.operation.Channel) for x in inner)
         if is_noisy and any(isinstance(part, Marker) for part in subclasses.parts_of(op)):
             message = "noise cannot follow a branch, or a loop of unknown length, backwards."
-            raise _NeedsKnownLength(located(f"{message} {_LOCAL}", site))
+            raise NeedsKnownLength(located(f"{message} {_LOCAL}", site))
         back.append(
             Entry(op if isinstance(op, qml.operation.Channel) else qml.ops.Adjoint(op), site)
         )

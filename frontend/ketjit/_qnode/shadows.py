@@ -102,7 +102,10 @@ class _Shadow:
         )
         runner = dataclasses.replace(self._runner, settings=settings)  # type: ignore[type-var]
         if exact is not None:
-            ((state,),) = runner.run(self._tape.copy(measurements=[exact], shots=None))
+            ops = [*self._tape.operations, *map(qml.Identity, self._wires)]
+            whole, target = QuantumScript(ops, [exact]), runner.target
+            ((state,),) = runner.run(whole)
+            order = list(dict.fromkeys([*target.wire_order(whole), *target.indices]))
             state = jax.lax.stop_gradient(state)
 
         shadows = []
@@ -111,7 +114,7 @@ class _Shadow:
             if exact is None:
                 bits = self._from_runs(runner, recipes)
             else:
-                bits = self._from_state(state, recipes, bool(exact.wires))
+                bits = self._from_state(state, recipes, None if exact.wires else order)
             shadows.append(jnp.stack([bits, recipes], -3).astype(np.int8))
         return self._estimates(shadows, not refusal) if is_estimate else shadows
 
@@ -144,28 +147,25 @@ class _Shadow:
         is_pure = not (
             is_noisy or self._is_random or target.gives_density or target.allocator.wires
         )
-        if is_pure and width > _FEW_WIRES:
+        if is_pure and target.simulator is STATE_VECTOR and width > _FEW_WIRES:
             return qml.state()
         return qml.density_matrix(self._wires) if width <= _MOST_WIRES_OF_A_DENSITY else None
 
-    def _from_state(self, state: jax.Array, recipes: jax.Array, is_density: bool) -> jax.Array:
-        order = self._wire_order()
+    def _from_state(
+        self, state: jax.Array, recipes: jax.Array, order: list[Any] | None
+    ) -> jax.Array:
+        """`order` has the wires of a state vector, and is None for a density matrix."""
 
         def sample(state: jax.Array, recipes: jax.Array, key: jax.Array) -> jax.Array:
-            if not is_density:
+            if order is not None:
                 first = [order.index(wire) for wire in self._wires]
                 state = jnp.moveaxis(state.reshape([2] * len(order)), first, range(len(first)))
-            return random_bases.outcomes(state, recipes, key, is_density=is_density)
+            return random_bases.outcomes(state, recipes, key, is_density=order is None)
 
         if self._batch is None:
             return sample(state, recipes, self._key())
         keys = jax.random.split(self._key(), self._batch)
         return jax.lax.map(lambda row: sample(*row), (state, recipes, keys))
-
-    def _wire_order(self) -> list[Any]:
-        target = self._runner.target
-        first = target.wire_order(self._tape.copy(measurements=[qml.state()]))
-        return list(dict.fromkeys([*first, *target.indices]))
 
     def _from_runs(self, runner: Runs, recipes: jax.Array) -> jax.Array:
         if self._batch is not None:

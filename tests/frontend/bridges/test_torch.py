@@ -101,3 +101,11 @@ def test_misuse_is_an_error_and_no_lost_gradient():
 def test_resources_take_tensors():
     args = torch.ones(2), torch.ones(1, 2, requires_grad=True), torch.tensor(0.3)
     assert qjit(layer, passes=[]).resources(*args).gates == {"RX": 4, "CNOT": 1, "RY": 1}
+
+
+def test_an_integer_tensor_decides_a_shape_and_a_closed_over_weight_draws_a_warning():
+    weight = torch.tensor(0.3, requires_grad=True)
+    circuit = qnode(1)(lambda: [qml.RX(weight, 0), qml.expval(qml.Z(0))][1])
+    with pytest.warns(UserWarning, match="Pass it as an argument"):
+        found = qjit(lambda n, x: jnp.full(n, x * circuit()))(torch.tensor(2), torch.tensor(1.0))
+    close(found.float(), weight.cos().expand(2))
