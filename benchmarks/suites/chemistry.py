@@ -36,7 +36,7 @@ CASES = (
           {"molecule": "H2"}, (UNROLLED,)),
     # Its faster engine keeps tables for every excitation, which would take over 20 GB here.
     _case("h2o-tencirchem", "the same, in one call of TenCirChem", "uccsd", {"molecule": "H2O"},
-          {"molecule": "H2"}, (Setup("tencirchem", variant="civector-large"),), limit=100,
+          {"molecule": "H2"}, (Setup("tencirchem", variant="civector-large"),), limit=45,
           once=True, same_as="h2o"),
     _case("metric", "metric tensor, 14 qubits, 140 parameters", "metric",
           {"wires": 14, "layers": 5}, {"wires": 4, "layers": 2},
@@ -64,7 +64,7 @@ def figures(results: Results) -> list[Figure]:
         Figure("speed on UCCSD of N2 over TenCirChem", speedup("n2"), at_least=10),
         Figure("seconds to compile UCCSD of N2", results.least("n2", "compile"), at_most=2),
         Figure(
-            "speed on UCCSD of H2O in 6-31G over TenCirChem",
+            "least speed on UCCSD of H2O in 6-31G over TenCirChem",
             ratio(water, results.least("h2o", "run")),
             at_least=5,
         ),

@@ -57,7 +57,7 @@ def test_feedback(simulator):
     assert_same(qjit(circuit, simulator=simulator)(0.4), np.sin(0.2) ** 2 * np.sin(0.9))
 
 
-@pytest.mark.parametrize("simulator", BUILT_IN)
+@having(Feature(0))
 def test_the_state_is_what_the_device_gives(simulator):
     for device in ("default.qubit", "default.mixed"):
         circuit = qnode(2, device)(lambda: (scramble(range(2)), qml.state())[1])
