@@ -7,6 +7,7 @@ import itertools
 import math
 import random
 import statistics
+import timeit
 from collections.abc import Iterator
 from typing import Any
 
@@ -150,6 +151,7 @@ def _routing(setup: Setup, wires: int, orbitals: int) -> Program:
 
 
 def _layers(wires: int, layers: int) -> Program:
+    import jax
     import numpy as np
     import pennylane as qml
 
@@ -167,8 +169,17 @@ def _layers(wires: int, layers: int) -> Program:
         return qml.expval(qml.Z(0) @ qml.Z(1))
 
     target = ketjit.Target(["RZ", "SX", "PauliX", "CZ"], _edges(_GRAPHS[0], wires))
-    step = ketjit.qjit(ketjit.value_and_grad(energy), target=target)
-    return Program(functools.partial(step, np.random.default_rng(0).random((layers, wires, 2))))
+    angles = np.random.default_rng(0).random((layers, wires, 2))
+
+    def new_step() -> Any:
+        return ketjit.qjit(ketjit.value_and_grad(energy), target=target)
+
+    def compile_only() -> dict[str, float]:
+        """The first call also has the simulator's plan, which grows with the gates that run."""
+        compile_anew = lambda: jax.jit(new_step()).lower(angles).compile()  # noqa: E731
+        return {"ahead_of_time": min(timeit.repeat(compile_anew, number=1, repeat=3))}
+
+    return Program(functools.partial(new_step(), angles), compile_only)
 
 
 def prepare(case: Case, setup: Setup, size: dict[str, Any]) -> Program:
@@ -183,6 +194,8 @@ def figures(results: Any) -> list[Figure]:
         title = f"two-qubit gates of {key}, over Qiskit's at level {level}"
         bound = 1.2 if level == 1 else math.inf
         found.append(Figure(title, ratio(results.least("routing", key), peer), at_most=bound))
-    many, few = (results.least(f"target-loop{layers}", "compile") for layers in (1000, 5))
-    title = "time to compile 1,000 layers in a loop for a target, over that of 5"
-    return [*found, Figure(title, ratio(many, few), at_most=1.5)]
+    for key, when in {"ahead_of_time": "ahead of time", "compile": "in the first call"}.items():
+        many, few = (results.least(f"target-loop{layers}", key) for layers in (1000, 5))
+        title = f"time to compile 1,000 layers in a loop for a target {when}, over that of 5"
+        found.append(Figure(title, ratio(many, few), at_most=1.5))
+    return found

@@ -45,7 +45,10 @@ _OWN: dict[str, list[Rule]] = {
         (*inverse([step("S", 0), step("SX", 1)]), step("ECR", 0, 1), _FLIP),
     ],
     "CZ": [conjugated([step("RY", 1, offset=_QUARTER / 2)], step("CH", 0, 1))],
-    "SWAP": [(_ISWAP, step("CZ", 0, 1), *inverse([step("S", 0), step("S", 1)]))],
+    "SWAP": [
+        (_ISWAP, step("CZ", 0, 1), *inverse([step("S", 0), step("S", 1)])),
+        (step("SX", 0), step("SX", 1), step("CZ", 0, 1)) * 3,
+    ],
     "ISWAP": [(_SISWAP, _SISWAP), (step("IsingXY", 0, 1, offset=np.pi),)],
     "SISWAP": [(step("IsingXY", 0, 1, offset=_QUARTER),)],
     "IsingZZ": [
