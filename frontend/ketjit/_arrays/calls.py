@@ -121,25 +121,25 @@ class ArrayCall:
             given.keys[1] = jnp.arange(self._rows)[:, None]
         run = self._on_shards if self._device.shards else self._on_one_device
         results, gradients = run(given)
-        banks = {0: np.array([self._circuit.constants]), **given.banks}
-        undoes = self._call.pull and not self._shifting
-        zero = sum(
-            checks.zero_unless(fault, message, self._placement)
-            for fault, message in checks.faults(self._circuit.demands, banks, undoes)
-        )
         found = [*map(results.get, self._readouts), *map(gradients.get, self._banks)]
         outputs = [jnp.zeros((), np.int64)]
         for x, aval in zip(found, self._outputs[1:]):
             if x is None or not aval.size:
-                outputs.append(jnp.zeros(aval.shape) - zero)
+                outputs.append(jnp.zeros(aval.shape))
             else:
-                outputs.append((x if len(x) == aval.shape[0] else x.sum(0, keepdims=True)) - zero)
+                outputs.append(x if len(x) == aval.shape[0] else x.sum(0, keepdims=True))
         return outputs
+
+    def _checked_zero(self, given: _Row) -> jax.Array:
+        banks = {0: np.array([self._circuit.constants]), **given.banks}
+        faults = checks.faults(self._circuit.demands, banks, self._call.pull and not self._shifting)
+        return sum((checks.zero_unless(*fault, self._placement) for fault in faults), jnp.zeros(()))
 
     def _on_one_device(self, given: _Row) -> tuple[Results, Banks]:
         on_cpu = self._placement.on_cpu
         most = (_MOST_AT_ONCE_ON_CPU if on_cpu else _MOST_AT_ONCE) >> self.plan.wires
-        return self._each_row(given, Shards(1, (), jnp.zeros((), int), on_cpu), most)
+        zero, shards = self._checked_zero(given), Shards(1, (), jnp.zeros((), int), on_cpu)
+        return jax.tree.map(lambda x: x - zero, self._each_row(given, shards, most))
 
     def _on_shards(self, given: _Row) -> tuple[Results, Banks]:
         devices, count = self._placement.devices, self._device.shards
@@ -162,8 +162,10 @@ class ArrayCall:
         def contributions(rank: jax.Array, *arrays: jax.Array) -> list[jax.Array]:
             own = tree.unflatten(arrays[len(pieces) :])
             own.cotangents.update({k: piece[0] for k, piece in zip(pulled, arrays)})
-            shards = Shards(count, devices.axes, rank, self._placement.on_cpu)
-            results, gradients = self._each_row(own, shards, 1)
+            # All follows from the rank, so no device is in a collective when a check ends another.
+            zero = self._checked_zero(own)
+            shards = Shards(count, devices.axes, rank + (zero != 0), self._placement.on_cpu)
+            results, gradients = jax.tree.map(lambda x: x - zero, self._each_row(own, shards, 1))
             summed = [
                 results[k][None] if k in self._pieces else shards.total(results[k])
                 for k in self._results

@@ -47,7 +47,7 @@ class LowerArrays(Pass):
 
     def _placement(self) -> Placement:
         devices = Devices.of(self.ctx)
-        is_spread = devices.mesh.size > 1
+        is_spread = devices.mesh.size > 1 or self.mesh is not None
         if self.mesh is not None and jax.sharding.get_abstract_mesh().empty:
             devices = Devices(self.mesh.abstract_mesh, self.mesh.axis_names)
         return Placement(devices, not host.is_off_host(self.ctx), is_spread)

@@ -20,7 +20,8 @@ _REPORT = jax.ShapeDtypeStruct((1024,), np.int32)  # A fault's code, and its mes
 def failing_together(devices: Devices, fn: Callable[..., Arrays], operands: Arrays) -> Arrays:
     """Within `Devices.map`. After a fault, the runtime lets `fn` go on to its end, with zeros."""
     ketjit_runtime.register()
-    started = _call("try", _NUMBER)
+    # It waits for the operands, so a fault before it ends every device outside these collectives.
+    started = _call("try", _NUMBER, *filter(_is_number, operands))
     outputs = fn(*_after(started, operands))
     report = _call("catch", _REPORT, started, *filter(_is_number, outputs))
     return _after(_call("raise", _NUMBER, lax.all_gather(report, devices.axes)), outputs)
