@@ -12,6 +12,8 @@ MOST_REGISTERS = 1 << 22
 MOST_NESTED_BLOCKS = 64
 MOST_SECTOR_WIRES = 128
 MOST_SECTOR_MATRIX_WIRES = 6  # A diagonal may have twice as many.
+MOST_BRANCHES = 100_000  # Of a walk without shots.
+BITS_PER_REAL = 16  # In a packed sample. Single precision holds them too.
 
 # An integer in a table is a number that is not negative, or starts with one of these.
 FROM_BANK, FROM_REGISTER = -1, -2
@@ -50,6 +52,8 @@ class Opcode(enum.IntEnum):
     LOOKUP = 35
     SNAPSHOT = 48
     AT_SNAPSHOT = 49
+    BIT_SAMPLES = 56
+    INTEGER_BIT_SAMPLES = 57
 
 
 class Arithmetic(enum.IntEnum):

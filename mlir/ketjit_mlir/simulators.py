@@ -32,6 +32,7 @@ class Simulator:
     # is a rounding error.
     noise_floors: tuple[float, float]
     only_on_request: bool = False
+    is_general: bool = True  # Whether it runs any circuit that needs only its features.
 
 
 _DENSE = Feature.ADJOINT_SWEEP | Feature.ENTRY_DERIVATIVES | Feature.SNAPSHOTS
@@ -47,6 +48,23 @@ SUBSPACE = Simulator(
     _PURE | Feature.ADJOINT_SWEEP | Feature.SNAPSHOTS | Feature.EXCITATIONS | Feature.EVOLUTION,
     1,
     (1e-27, 1e-12),
+    is_general=False,
+)
+STABILIZER = Simulator(
+    "stabilizer",
+    "a stabilizer tableau",
+    Feature.CHANNELS | Feature.ENTRY_DERIVATIVES | Feature.EARLY_READOUTS,
+    0,
+    (2e-15, 2e-15),
+    is_general=False,
+)
+TRAJECTORIES = Simulator(
+    "trajectories",
+    "a state vector for each history of noise",
+    Feature.CHANNELS | Feature.EVOLUTION | Feature.EXCITATIONS | Feature.EARLY_READOUTS,
+    1,
+    (1e-27, 1e-12),
+    is_general=False,
 )
 # Any device that is not built in. It refuses for itself what it cannot do.
 DEVICE = Simulator(
@@ -57,7 +75,10 @@ DEVICE = Simulator(
     (2e-15, 5e-7),
 )
 
-BUILT_IN = {simulator.name: simulator for simulator in (STATE_VECTOR, DENSITY, SUBSPACE)}
+BUILT_IN = {
+    simulator.name: simulator
+    for simulator in (STATE_VECTOR, DENSITY, SUBSPACE, STABILIZER, TRAJECTORIES)
+}
 # A simulator's position is its number in the runtime's calls.
 SIMULATORS = BUILT_IN | {DEVICE.name: DEVICE}
 

@@ -116,7 +116,7 @@ def test_a_branch_of_probability_zero_has_curvature():
 def test_too_many_branches_are_refused_with_advice():
     @qnode(1)
     def circuit():
-        ketjit.for_loop(0, 60, 1)(lambda i: [qml.H(0), measure(0), None][2])()
+        ketjit.for_loop(0, 60, 1)(lambda i: [qml.H(0), qml.cond(measure(0), qml.T)(0), None][2])()
         return qml.expval(qml.Z(0))
 
     with pytest.raises(Exception, match="shots"):

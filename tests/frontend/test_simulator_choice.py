@@ -10,11 +10,12 @@ from ketjit import qjit
 from ketjit_mlir.simulators import BUILT_IN, Feature
 from support import assert_same, qnode, scramble
 
+GENERAL = {name: simulator for name, simulator in BUILT_IN.items() if simulator.is_general}
+
 
 def having(feature):
-    names = [name for name, simulator in BUILT_IN.items() if feature in simulator.features]
-    # These circuits leave every sector.
-    return pytest.mark.parametrize("simulator", [name for name in names if name != "subspace"])
+    names = [name for name, simulator in GENERAL.items() if feature in simulator.features]
+    return pytest.mark.parametrize("simulator", names)
 
 
 def noisy(x, p=0.2):

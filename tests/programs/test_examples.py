@@ -69,6 +69,12 @@ def test_the_repetition_code_fails_only_on_two_flips(example):
     assert is_picture("repetition_code.png")
 
 
+def test_larger_surface_codes_win_only_below_the_threshold(example):
+    rates = example("surface_code").main((3, 5), strengths=(0.003, 0.03), shots=5000)
+    assert rates[5][0] < rates[3][0] / 1.5 and rates[5][1] > rates[3][1]
+    assert is_picture("surface_code.png")
+
+
 def test_upgrad_lowers_both_losses_where_the_mean_raises_one(example):
     paths = example("two_losses").main(steps=100)
     assert np.all(paths["UPGrad"][-1] < paths["UPGrad"][0] - 0.1)

@@ -15,7 +15,7 @@ import pytest
 import ketjit_runtime
 from ketjit_mlir.contract import FROM_BANK, FROM_REGISTER, SCALED, Arithmetic, Method, Opcode
 from ketjit_mlir.gates import CHANNELS, GATE_IDS, TABLE_STAMP
-from ketjit_mlir.simulators import DEVICE, SIMULATORS, SUBSPACE, Feature
+from ketjit_mlir.simulators import DEVICE, SIMULATORS, Feature
 from runtime.host_device import host_device
 
 jax.config.update("jax_enable_x64", True)
@@ -25,8 +25,8 @@ ADJOINT, SHIFT, DIFFERENCE = map(int, Method)
 DEFAULTS = dict.fromkeys(["single", "shots", "one_branch", "method"], 0)
 INT = jax.ShapeDtypeStruct((), np.int64)
 
-# These tables leave every sector. tests/frontend/test_subspace.py has its own.
-_GENERAL = {name: x for name, x in SIMULATORS.items() if x is not SUBSPACE}
+# The others need circuits of a certain kind, and have their tests in tests/frontend.
+_GENERAL = {name: x for name, x in SIMULATORS.items() if x.is_general}
 
 
 def on_simulators(features=Feature(0)):  # noqa: B008

@@ -91,7 +91,12 @@ def test_threads_share_tables_tickets_sessions_and_seeds():
 
 def test_too_many_branches_suggest_shots():
     def coins():
-        ketjit.for_loop(0, 40, 1)(lambda i: (qml.Hadamard(0), ketjit.measure(0), None)[2])()
+        @ketjit.for_loop(0, 40, 1)
+        def toss(i):
+            qml.Hadamard(0)
+            ketjit.cond(ketjit.measure(0))(qml.T)(0)
+
+        toss()
         return qml.expval(qml.Z(0))
 
     device = qml.device("default.qubit", wires=1)

@@ -21,6 +21,7 @@ from ketjit._staging.iterations import relocation
 from ketjit._staging.nodes import Form, Node, Outcome, Stretch, Table
 from ketjit_mlir.dialects.attributes import Integer, Ref, substitute
 from ketjit_mlir.dialects.quantum import Barrier, Gate, Instruction, Measure
+from ketjit_mlir.dialects.readouts import Readout
 from ketjit_mlir.programs.tree import Block, If, Item, Repeat
 
 _MOST_COPIED_GATES, _MOST_STEPS_OF_A_CONE, _MOST_COPIED_STEPS = 64, 32, 1 << 16
@@ -234,6 +235,24 @@ class Builder:
         self.add(Measure(place, reset, -1 if postselect is None else postselect, site=self.site))
         self.note(Facts(random=postselect is None, postselects=postselect is not None))
         self._end_stretch(outcome)
+
+    def wire_holding(self, bit: Any) -> int | None:
+        """The position of the wire whose outcome this is, if only measurements have come since."""
+        source = getattr(bit, "parent", None)
+        outcome = source.params.get("node") if source else None
+        if not all(isinstance(item, Readout) for item in self._items):
+            return None
+        for step in reversed(self._steps):
+            if not (isinstance(step, Stretch) and step.outcome):
+                break
+            *gates, last = step.table.items
+            if not isinstance(last, Measure) or last.reset:
+                break
+            if step.outcome is outcome:
+                return last.wire if isinstance(last.wire, int) else None
+            if gates:
+                break
+        return None
 
     def step(self, node: Node) -> None:
         """Adds a loop or a branch whose shape is known only at run time."""

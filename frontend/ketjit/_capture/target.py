@@ -18,12 +18,22 @@ from ketjit._capture.allocation import Allocator
 from ketjit._capture.edges import Edges
 from ketjit._compat import pennylane_internals
 from ketjit_mlir.contract import Role
-from ketjit_mlir.simulators import BUILT_IN, DENSITY, DEVICE, STATE_VECTOR, XLA, Feature, Simulator
+from ketjit_mlir.simulators import (
+    BUILT_IN,
+    DENSITY,
+    DEVICE,
+    STABILIZER,
+    STATE_VECTOR,
+    XLA,
+    Feature,
+    Simulator,
+)
 
 _BUILT_IN = {
     "default.qubit": STATE_VECTOR,
     "lightning.qubit": STATE_VECTOR,
     "default.mixed": DENSITY,
+    "default.clifford": STABILIZER,
 }
 # The light cone needs known wires. On a larger state, a gate takes far longer to run than to trace.
 _MOST_WIRES_WITH_LOOPS = 26
@@ -38,10 +48,16 @@ class HoldsSnapshot(NeedsUnrolling):
     """Each step of the loops around a snapshot has a result of its own."""
 
 
+class NeedsOwnDevice(Exception):
+    """Only the device itself knows what it gives for this circuit."""
+
+
 def is_built_in(device: Any, options: Options) -> bool:
     # A subclass may behave otherwise than the device whose name it keeps.
     own = type(device).__module__.startswith(("pennylane.", "pennylane_lightning."))
-    return options.builtin_devices and own and device.name in _BUILT_IN
+    # The tracker of default.clifford counts what the device itself runs.
+    is_tracked = _BUILT_IN.get(device.name) is STABILIZER and device.tracker.active
+    return options.builtin_devices and own and device.name in _BUILT_IN and not is_tracked
 
 
 def _is_made_from_a_tracer(label: Hashable) -> bool:
@@ -105,10 +121,9 @@ class CaptureTarget:
         return BUILT_IN.get(self.options.simulator or "") or _BUILT_IN[self.device.name]
 
     @property
-    def takes_channels(self) -> bool:
-        """A simulator that was asked for refuses them itself, once the passes have run."""
-        asked = self.options.simulator or self.options.shard_state is not None
-        return bool(asked) or Feature.CHANNELS in self.simulator.features
+    def own_method(self) -> str:
+        """The name of the simulator that is like the device, if it is built in."""
+        return _BUILT_IN[self.device.name].name if self.built_in else ""
 
     @property
     def exact(self) -> bool:

@@ -47,6 +47,7 @@ def prepare_process() -> None:
     source_info_util.register_exclusion(os.path.dirname(os.path.dirname(__file__)) + os.sep)
     _note_origins_of_generators()
     _reroute(qml.specs, _specs)
+    _compile_anew_under_trackers()
 
 
 def _restore_names_of_core(is_tracing: Condition) -> None:
@@ -205,3 +206,28 @@ def _note_origins_of_generators() -> None:
 
     qml.devices.Device.__init__ = init
     qml.devices.Device.__new__ = staticmethod(new)
+
+
+def _compile_anew_under_trackers() -> None:
+    """`default.clifford` runs its circuits itself while it is tracked. JAX's caches must know."""
+    tracked = jax.make_user_context(())
+    init, enter, leave = qml.Tracker.__init__, qml.Tracker.__enter__, qml.Tracker.__exit__
+
+    @functools.wraps(init)
+    def note_device(self: qml.Tracker, /, dev: Any = None, *args: Any, **kwargs: Any) -> None:
+        init(self, dev, *args, **kwargs)
+        if isinstance(dev, qml.devices.DefaultClifford):
+            self._ketjit_device, self._ketjit_contexts = id(dev), []
+
+    def begin(self: qml.Tracker) -> qml.Tracker:
+        if hasattr(self, "_ketjit_device"):
+            self._ketjit_contexts.append(tracked((*tracked.value, self._ketjit_device)))
+            self._ketjit_contexts[-1].__enter__()
+        return enter(self)
+
+    def end(self: qml.Tracker, *details: Any) -> None:
+        if getattr(self, "_ketjit_contexts", None):
+            self._ketjit_contexts.pop().__exit__(None, None, None)
+        leave(self, *details)
+
+    qml.Tracker.__init__, qml.Tracker.__enter__, qml.Tracker.__exit__ = note_device, begin, end

@@ -37,6 +37,8 @@ def with_argnums(qnode: Any, argnums: Any) -> Any:
 
 def wire_order(tape: Any) -> list[Hashable]:
     """The order of the wires on a device that names none."""
+    # A list of traced bits has no wires to ask for. Their measurements are among the operations.
+    tape = tape.copy(measurements=[m for m in tape.measurements if not isinstance(m.mv, list)])
     mapping = tape._get_standard_wire_map()
     return sorted(tape.wires) if mapping is None else list(mapping)
 

@@ -27,6 +27,7 @@ from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.export.flat import ClosedProgram, NeedsRuntime
 from ketjit_mlir.hardware.machine import Machine, machine_of
 from ketjit_mlir.passes.light_cone import LightCone
+from ketjit_mlir.passes.remove_branching import RemoveBranching
 from ketjit_mlir.simulators import DEVICE
 from ketjit_runtime.circuits import Circuit
 from ketjit_runtime.devices import Registration, Role
@@ -98,7 +99,9 @@ class Watcher:
         # The reader of a circuit may measure any wire, so no gate lies outside its light cone.
         # A target's circuit is counted as it is exported.
         has_target = settings.machine and not settings.machine.lenient
-        skipped = LightCone if self.role is Role.SEES_ALL or has_target else ()
+        keeps_all = self.role is Role.SEES_ALL or has_target
+        # Removing branches serves only a simulation.
+        skipped = (RemoveBranching, LightCone) if keeps_all else (RemoveBranching,)
         passes = tuple(item for item in settings.passes if not isinstance(item, skipped))
         return dataclasses.replace(
             settings, passes=passes, registration=observer.recorder, observer=observer

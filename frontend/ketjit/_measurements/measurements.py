@@ -317,10 +317,13 @@ def _classical(measurement: Any, context: Context, out: Readouts) -> Later:
     given = measurement.mv
     if _is_tallied(measurement, context):
         return tallies.of_values(measurement, out)
-    if isinstance(given, list):
-        value = jnp.stack([value_of(item, out.builder) for item in given])
-    else:
-        value = jnp.asarray(value_of(given, out.builder))
+    parts = [value_of(x, out.builder) for x in (given if isinstance(given, list) else [given])]
+    if wires := _closing_wires(measurement, parts, out):
+        found = out.probabilities(wires)
+        if isinstance(measurement, mp.ExpectationMP):
+            return lambda: found()[..., 1]
+        return _counts(found, context, out) if isinstance(measurement, mp.CountsMP) else found
+    value = jnp.stack(parts) if isinstance(given, list) else jnp.asarray(parts[0])
     if isinstance(measurement, mp.SampleMP):
         samples, dtype = out.value_samples(value), pennylane_internals.sample_dtype(measurement)
         return lambda: samples().astype(dtype or (float if value.dtype.kind == "f" else int))
@@ -338,6 +341,18 @@ def _classical(measurement: Any, context: Context, out: Readouts) -> Later:
     return (
         _counts(frequencies, context, out) if isinstance(measurement, mp.CountsMP) else frequencies
     )
+
+
+def _closing_wires(measurement: Any, bits: list[Any], out: Readouts) -> list[Any]:
+    """The wires that still hold these bits, if reading those spares the branches."""
+    target = out.builder.target
+    is_mean = isinstance(measurement, mp.ExpectationMP) and not isinstance(measurement.mv, list)
+    is_linear = is_mean or isinstance(measurement, mp.ProbabilityMP | mp.CountsMP)
+    if not is_linear or not target.built_in or target.options.watcher or target.options.target:
+        return []
+    places, labels = list(map(out.builder.wire_holding, bits)), list(target.indices)
+    wires = [labels[place] for place in dict.fromkeys(places) if place is not None]
+    return wires if len(wires) == len(bits) else []
 
 
 def plan_value(value: Any) -> Measured:

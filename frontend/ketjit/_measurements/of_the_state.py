@@ -10,10 +10,12 @@ import numpy as np
 from pennylane import measurements as mp
 
 from ketjit._base.errors import located
+from ketjit._capture.target import NeedsOwnDevice
 from ketjit._measurements import entropy
 from ketjit._measurements.context import Context
 from ketjit._measurements.readouts import Later, Readouts
 from ketjit._operators import spectral
+from ketjit_mlir.simulators import STABILIZER
 
 
 class AmplitudesMP(mp.StateMP):
@@ -25,6 +27,8 @@ class FinalStateMP(mp.StateMP):
 
 
 def whole_state(measurement: Any, context: Context, out: Readouts) -> Later:
+    if context.target.own_method == STABILIZER.name and not context.target.options.simulator:
+        raise NeedsOwnDevice  # Its state is a tableau, or a vector with a phase of its choice.
     if context.target.gives_density:
         return out.density(context.wires)
     state, indices = out.state(), context.target.indices

@@ -12,10 +12,14 @@ import numpy as np
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._capture.builder import Builder, as_array
 from ketjit._measurements.paulis import PauliSum
+from ketjit_mlir.contract import BITS_PER_REAL
 from ketjit_mlir.dialects import readouts
 from ketjit_mlir.dialects.attributes import Ref
 
 Later = Callable[[], Any]
+
+# Fewer may be the wires of a state vector, which can be sampled without their measurements.
+MOST_UNPACKED_BITS = 32
 
 
 class Readouts:
@@ -110,8 +114,23 @@ class Readouts:
     def value_samples(self, value: Any) -> Later:
         self.refuse_derivative("qml.sample")
         value = as_array(value)
+        if value.dtype == bool and value.size > MOST_UNPACKED_BITS:
+            return self._bit_samples(value)
         raw = self._add(readouts.ValueSamples, values=self.builder.real(value), length=value.size)
         return self._shaped(raw, (-1, *value.shape), power=0)
+
+    def _bit_samples(self, bits: Any) -> Later:
+        """A real for each bit would take longer to write than a stabilizer circuit takes to run."""
+        raw = self._add(readouts.BitSamples, values=self.builder.real(bits), length=bits.size)
+        count = -(-bits.size // BITS_PER_REAL)
+
+        def result() -> Any:
+            words = raw().astype(np.int32)
+            rows = *words.shape[:-1], words.shape[-1] // count
+            found = words.reshape(*rows, count, 1) & (1 << np.arange(BITS_PER_REAL, dtype=np.int32))
+            return (found != 0).reshape(*rows, -1)[..., : bits.size].reshape(*rows, *bits.shape)
+
+        return result
 
     def refuse_derivative(self, name: str) -> None:
         self.no_derivative = f"{name} has no derivative. Measure qml.expval or qml.probs instead."

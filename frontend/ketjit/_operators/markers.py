@@ -98,9 +98,10 @@ def value_of(measured: Any, builder: Builder) -> Any:
         return measured
     if any(m.hash not in builder.outcomes for m in measured.measurements):
         raise builder.error("a measurement value is used outside the body that measured it.")
-    bits = [builder.outcomes[m.hash].astype(int) for m in measured.measurements]
-    value = jnp.asarray(measured.processing_fn(*bits))
-    return value if measured.has_processing else value != 0
+    bits = [builder.outcomes[m.hash] for m in measured.measurements]
+    if not measured.has_processing:
+        return bits[0]
+    return jnp.asarray(measured.processing_fn(*(bit.astype(int) for bit in bits)))
 
 
 def gates_within(ops: Iterable[Any]) -> Iterator[Any]:

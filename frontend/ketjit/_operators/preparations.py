@@ -91,11 +91,6 @@ def _amplitudes(op: Any, builder: Builder, mods: Modifiers) -> None:
 @add_other.register(qml.QubitDensityMatrix)
 def _channel(op: Any, builder: Builder, mods: Modifiers) -> None:
     require_unitary(op, builder, mods)
-    if not builder.target.takes_channels:
-        raise builder.error(
-            f"{op.name} is a channel, which needs a density matrix, but "
-            f"{builder.target.device.name} has a state vector. Use the device 'default.mixed'."
-        )
     if isinstance(op, qml.QubitDensityMatrix):
         _require_normalised(as_array(op.data[0]).trace(axis1=-2, axis2=-1), builder, op.name)
     name, params, digits = channels.row_of(op, builder)

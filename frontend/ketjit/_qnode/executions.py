@@ -240,6 +240,7 @@ class Runner:
             wires=max(len(target.indices), 1),
             labels=target.integer_labels(),
             simulator=simulator,
+            prefers=target.own_method,
             reason=reason,
             single=target.single,
             number=registration.number if registration else 0,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import math
 from typing import Any
 
@@ -14,11 +15,11 @@ from ketjit._base import jaxpr_tools
 from ketjit._base.collector import collector_paused
 from ketjit._base.errors import CompileError, NeedsValue, located, user_site
 from ketjit._base.jaxpr_tools import is_traced
-from ketjit._base.tracing_state import current_options, usual_jax
+from ketjit._base.tracing_state import Options, current_options, usual_jax
 from ketjit._capture.allocation import Allocator
 from ketjit._capture.builder import Marker
 from ketjit._capture.queue import Queue, plain_pennylane
-from ketjit._capture.target import CaptureTarget, NeedsUnrolling, is_built_in
+from ketjit._capture.target import CaptureTarget, NeedsOwnDevice, NeedsUnrolling, is_built_in
 from ketjit._compat import pennylane_internals
 from ketjit._devices import NativeDevice
 from ketjit._primitives.varying import call_without_mesh_types
@@ -43,12 +44,18 @@ _STATIC = (
 @collector_paused()
 @usual_jax()
 def call_qnode(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    return call_without_mesh_types(lambda both: _call(qnode, *both), (args, kwargs))
-
-
-def _call(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     options = current_options()
     assert options is not None
+
+    def call(options: Options) -> Any:
+        return call_without_mesh_types(lambda both: _call(qnode, options, *both), (args, kwargs))
+
+    with contextlib.suppress(NeedsOwnDevice):
+        return call(options)
+    return call(dataclasses.replace(options, builtin_devices=False))
+
+
+def _call(qnode: Any, options: Options, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     kwargs, site = dict(kwargs), user_site()
     try:
         shots = pennylane_internals.shots_of(qnode, kwargs)

@@ -9,7 +9,14 @@ from ketjit._devices.native import NativeDevice, machine_of_device
 from ketjit._devices.target import machine_for
 from ketjit._staging.settings import RunSettings
 from ketjit_mlir.hardware.machine import Machine
-from ketjit_mlir.passes import FOR_A_TARGET, AttachNoise, Decompose, LightCone, Pass
+from ketjit_mlir.passes import (
+    FOR_A_TARGET,
+    AttachNoise,
+    Decompose,
+    LightCone,
+    Pass,
+    RemoveBranching,
+)
 
 
 def _machine_of(capture: CaptureTarget) -> Machine | None:
@@ -28,6 +35,8 @@ def compiled_for(
         return settings
     passes: list[Pass] = [*settings.passes, Decompose()]
     if not machine.lenient:
-        passes = [*settings.passes, *FOR_A_TARGET, *filter(None, [noise])]
+        # A machine makes its measurements, and has their noise.
+        own = [item for item in settings.passes if not isinstance(item, RemoveBranching)]
+        passes = [*own, *FOR_A_TARGET, *filter(None, [noise])]
         passes.sort(key=lambda item: isinstance(item, LightCone))
     return dataclasses.replace(settings, machine=machine, passes=tuple(passes))

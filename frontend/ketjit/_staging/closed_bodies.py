@@ -199,6 +199,7 @@ class ClosedBody:
                 raise
             values = (self.scalars.as_value(0),) * readout.length
         kind = readouts.IntegerSamples if readout.is_random else readouts.IntegerMean
+        kind = readouts.IntegerBitSamples if isinstance(readout, readouts.BitSamples) else kind
         return kind(values=values, snapshot=readout.snapshot, site=readout.site)
 
     def _blank(self, atom: Any, ref: Ref) -> Ref:

@@ -20,7 +20,7 @@ from ketjit._staging.closed_bodies import ClosedBody, Closing, Nest, spread_depe
 from ketjit._staging.evaluator import Evaluator
 from ketjit._staging.nodes import Branch, Loop, Node, Program, Stretch, Table, effects_of
 from ketjit._staging.scalars import NeedsClassicalCode, Values
-from ketjit._staging.settings import Observer
+from ketjit._staging.settings import RunSettings
 from ketjit_mlir.contract import MOST_NESTED_BLOCKS
 from ketjit_mlir.dialects.attributes import Integer
 from ketjit_mlir.programs.tree import Block, If, Item, Repeat, While, blocks_of
@@ -29,15 +29,21 @@ from ketjit_mlir.programs.tree import Block, If, Item, Repeat, While, blocks_of
 # larger logic sooner. An export can afford more, since it has no quick way without the table.
 _TO_RUN, _TO_EXPORT = (4096, 1024), (1 << 17, 1 << 14)
 _VALUES_FOR_EACH_STEP = 32
+# XLA would run the circuit again for each shot. So with shots, there is also room to record all the
+# outcomes and to decode them: so many values and elements for each, up to a number of outcomes.
+_FOR_EACH_OUTCOME, _MOST_OUTCOMES = (64, 4), 1 << 15
 
 
 def close(
-    evaluator: Evaluator, steps: Sequence[Node], observer: Observer | None
+    evaluator: Evaluator, steps: Sequence[Node], settings: RunSettings
 ) -> tuple[Table, list[Any]] | None:
     """The table and its banks, or None if the circuit needs classical code while it runs."""
     if any(map(effects_of, steps)):
         return None
-    most_values, most_elements = _TO_EXPORT if observer else _TO_RUN
+    observer = settings.observer
+    outcomes = min(_outcomes(steps), _MOST_OUTCOMES) if settings.device.shots else 0
+    room = zip(_TO_EXPORT if observer else _TO_RUN, _FOR_EACH_OUTCOME)
+    most_values, most_elements = (base + each * outcomes for base, each in room)
     values = Values(most_values + _VALUES_FOR_EACH_STEP * len(steps), most_elements)
     closing = Closing(values, only_counts=bool(observer and observer.only_counts))
     body = ClosedBody(closing, evaluator)
@@ -56,6 +62,18 @@ def close(
         closing.zero = 0 * sum((jnp.sum(x).real.astype(float) for x in numbers), jnp.zeros(()))
     block, constants, banks = body.pack(evaluator, as_row=False)
     return (Table(block.items, constants), banks) if _depth(block) <= MOST_NESTED_BLOCKS else None
+
+
+def _outcomes(steps: Iterable[Node]) -> int:
+    count = 0
+    for step in steps:
+        if isinstance(step, Loop):
+            count += (step.trips or 1) * _outcomes(step.body.steps)
+        elif isinstance(step, Branch):
+            count += sum(_outcomes(case.steps) for case in step.cases)
+        else:
+            count += isinstance(step, Stretch) and step.outcome is not None
+    return count
 
 
 def _depth(block: Block) -> int:

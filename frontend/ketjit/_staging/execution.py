@@ -127,6 +127,6 @@ def _execute(node: Execution, outer: Evaluator, effects: list[int] | None, index
 def _as_one_table(node: Execution, evaluator: Evaluator) -> tuple[Table, list[Any]] | None:
     first, *others = node.steps
     if others:
-        return close(evaluator, node.steps, node.settings.observer)
+        return close(evaluator, node.steps, node.settings)
     assert isinstance(first, Stretch)
     return pack(evaluator, first)

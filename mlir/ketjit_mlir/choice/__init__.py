@@ -2,13 +2,25 @@
 
 from ketjit_mlir.choice.dense import Dense
 from ketjit_mlir.choice.offers import Assessor
+from ketjit_mlir.choice.stabilizer import Stabilizer
 from ketjit_mlir.choice.subspace import Subspace
-from ketjit_mlir.simulators import DENSITY, DEVICE, STATE_VECTOR, SUBSPACE, XLA
+from ketjit_mlir.choice.trajectories import Trajectories
+from ketjit_mlir.simulators import (
+    DENSITY,
+    DEVICE,
+    STABILIZER,
+    STATE_VECTOR,
+    SUBSPACE,
+    TRAJECTORIES,
+    XLA,
+)
 
 ASSESSORS: dict[str, Assessor] = {
     STATE_VECTOR.name: Dense(STATE_VECTOR),
     DENSITY.name: Dense(DENSITY),
     SUBSPACE.name: Subspace(),
+    STABILIZER.name: Stabilizer(),
+    TRAJECTORIES.name: Trajectories(),
     DEVICE.name: Dense(DEVICE),
     XLA.name: Dense(XLA),
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from ketjit_mlir.contract import Opcode
+from ketjit_mlir.contract import BITS_PER_REAL, Opcode
 from ketjit_mlir.dialects.attributes import Integer, Ref
 from ketjit_mlir.dialects.base import require
 from ketjit_mlir.dialects.quantum import Check, Instruction, encode_integer, encode_integers
@@ -204,3 +204,23 @@ class IntegerSamples(IntegerMean):
 
     def size(self, device: Device) -> int:
         return device.shots * len(self.values)
+
+
+@dataclass(frozen=True)
+class BitSamples(ValueSamples):
+    """Each real of a shot holds several of the values, as bits. The first is the lowest."""
+
+    op_name = "quantum.sample_bits"
+    opcode = Opcode.BIT_SAMPLES
+
+    def size(self, device: Device) -> int:
+        return device.shots * -(-self.length // BITS_PER_REAL)
+
+
+@dataclass(frozen=True)
+class IntegerBitSamples(IntegerSamples):
+    op_name = "quantum.sample_integer_bits"
+    opcode = Opcode.INTEGER_BIT_SAMPLES
+
+    def size(self, device: Device) -> int:
+        return device.shots * -(-len(self.values) // BITS_PER_REAL)

@@ -19,6 +19,7 @@ class Device:
     wires: int
     labels: tuple[int, ...] = ()  # What computed wires call each wire, if not 0, 1, ...
     simulator: str = ""  # Empty until it is chosen.
+    prefers: str = ""  # The method of the PennyLane device that the circuit was written for.
     reason: str = ""  # Why it is that one.
     options: tuple[int, ...] = ()  # What that simulator has to know.
     single: bool = False
@@ -37,6 +38,7 @@ class Device:
         require(self.wires <= MOST_WIRES, f"has more than {MOST_WIRES} wires")
         require(self.simulator in ("", *ALL_SIMULATORS), f"has no simulator '{self.simulator}'")
         require(self.shards >= 0 and self.shards.bit_count() < 2, "needs a power of two of shards")
+        require(self.prefers in ("", *ALL_SIMULATORS), f"has no simulator '{self.prefers}'")
         require(len(self.labels) in (0, self.wires), "needs one label for each wire, or none")
 
 

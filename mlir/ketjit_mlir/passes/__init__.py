@@ -13,12 +13,14 @@ from ketjit_mlir.passes.gradient import Gradient
 from ketjit_mlir.passes.light_cone import LightCone
 from ketjit_mlir.passes.lower import Lower
 from ketjit_mlir.passes.merge_rotations import MergeRotations
+from ketjit_mlir.passes.remove_branching import RemoveBranching
 from ketjit_mlir.passes.route import Route
 
 OPTIMISATIONS: tuple[Pass, ...] = (
     DropIdentities(),
     CancelInverses(),
     MergeRotations(),
+    RemoveBranching(),
     LightCone(),
 )
 FOR_A_TARGET: tuple[Pass, ...] = (Route(), Decompose(), CliffordT())

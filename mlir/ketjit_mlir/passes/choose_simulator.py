@@ -21,6 +21,7 @@ from ketjit_mlir.passes.base import Pass
 from ketjit_mlir.simulators import (
     ALL_SIMULATORS,
     BUILT_IN,
+    DENSITY,
     DEVICE,
     STATE_VECTOR,
     Feature,
@@ -95,11 +96,23 @@ def _choose(circuit: ir.Operation) -> Device:
         advice = f"Use simulator='{x}'." if (x := cheapest()) else "No simulator can do all of it."
         problem = f"the simulator '{name}' holds {noun}, so it cannot run {offer.what}."
         raise IRError(f"{problem} {advice}", offer.site)
+    if not device.simulator and name == DENSITY.name:
+        _check_noise_is_meant(device, needs.get(Feature.CHANNELS))
     if device.simulator:
         reason = device.reason or f"The simulator '{name}' was asked for."
     else:
         reason = _reason(name, offer, [answer(other) for other in _UNASKED])
     return dataclasses.replace(device, simulator=name, reason=reason, options=offer.options)
+
+
+def _check_noise_is_meant(device: Device, channel: Obstacle | None) -> None:
+    """As in PennyLane, the exact results of a device of pure states never take a density matrix."""
+    if channel and device.prefers == STATE_VECTOR.name and not device.shots:
+        raise IRError(
+            f"{channel.what} needs a density matrix here, but the device has a state vector. "
+            "Use the device 'default.mixed', or shots.",
+            channel.site,
+        )
 
 
 def _reason(name: str, offer: Offer, answers: list[Offer | Obstacle]) -> str:

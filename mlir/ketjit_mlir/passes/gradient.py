@@ -46,7 +46,8 @@ def _choose(request: calls.Derivative, circuit: ir.Operation) -> calls.Call:
     sweeps = Feature.ADJOINT_SWEEP in features
     reason = "with shots" if device.shots else f"on {simulator.noun}"
     method = request.method
-    if method == "best":
+    # Without shots, the shift rule is as exact as the sweep.
+    if method == "best" or (method == "adjoint" and not device.shots and not device.number):
         method = "adjoint" if sweeps else "parameter-shift"
     _check_readouts(circuit, method, request.site)
     if device.one_branch:

@@ -17,6 +17,7 @@ from ketjit_mlir.dialects.quantum import Bind, Measure
 from ketjit_mlir.errors import IRError
 from ketjit_mlir.hardware.machine import TARGET
 from ketjit_mlir.passes.base import Pass
+from ketjit_mlir.passes.certain_branches import refuse_certain_branches
 from ketjit_mlir.passes.choose_simulator import settled_device
 from ketjit_mlir.passes.fuse_excitations import FuseExcitations
 from ketjit_mlir.passes.runtime_calls import runtime_call, table_constant
@@ -53,6 +54,7 @@ def _setup(call: calls.Call, circuit: ir.Operation) -> dict[str, Any]:
     device = settled_device(circuit)
     if device.is_array:
         raise IRError("a state that is an array is lowered through JAX, by qjit", call.site)
+    refuse_certain_branches(circuit, device)
     return {
         **{x: getattr(device, x) for x in ("wires", "labels", "options", "single", "shots")},
         "simulator": list(SIMULATORS).index(device.simulator),

@@ -5,6 +5,7 @@
 #include "calls/table_cache.hpp"
 #include "calls/tickets.hpp"
 #include "execute/drivers.hpp"
+#include "execute/whole.hpp"
 #include "support/error.hpp"
 #include "support/memory.hpp"
 
@@ -224,6 +225,15 @@ class ExecuteCall {
     }
   }
 
+  // An estimate that comes with a gradient is that of a plain call, so it goes the same way.
+  bool run_values_whole(std::span<const BankRow> banks, Random random,
+                        const std::vector<std::span<double>>& results) const {
+    const sampling::Sampler* const sampler = simulator_->as_sampler();
+    const bool is_wanted = !std::ranges::all_of(results, &std::span<double>::empty);
+    return sampler && is_wanted && setup_.order == 0 && (!setup_.pull || setup_.shots > 0) &&
+           run_whole(*sampler, setup_, {*program_, banks, call_.text("sites")}, random, results);
+  }
+
   // The general way, which the circuits of many tables take too.
   void evaluate_row(const std::shared_ptr<const Unrolled>& unrolled, int64_t row) const {
     std::vector<std::span<const double>> cotangents;
@@ -231,9 +241,13 @@ class ExecuteCall {
     std::vector<std::span<double>> results;
     for (const CallBuffer& result : results_) results.push_back(result.row<double>(row));
     const Random random = Random(keys_.row<const int64_t>(row)[0]).fork(keys_.rows > 1 ? 0 : row);
+    const std::vector<BankRow> rows = bank_rows(row);
+    if (run_values_whole(rows, random, results)) {
+      if (!setup_.pull) return;
+      results.assign(results.size(), {});
+    }
     Evaluation evaluation(setup_, *simulator_, random,
                           Results(setup_, std::move(cotangents), std::move(results)), false);
-    const std::vector<BankRow> rows = bank_rows(row);
     int64_t reals = 0;
     for (size_t i = 0; i < gradients_.size(); ++i) reals += reals_in(i + 1);
     std::vector<double> gradient(reals);

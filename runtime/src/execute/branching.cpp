@@ -8,6 +8,11 @@
 
 namespace ketjit::runtime {
 
+void fail_on_branches(const Measurement& measurement) {
+  fail_at(measurement.site, "The mid-circuit measurements have more than ", kMostBranches,
+          " branches, too many for exact results. Use shots.");
+}
+
 void Branching::fail_on_postselection() const {
   if (!rejecting_) fail("No shot reached the end of the circuit.");
   // The wire is not named, since the light cone may have renumbered it.
@@ -47,13 +52,12 @@ std::array<int64_t, 2> Branching::worth_following(Visit& visit, const SimulatedS
 }
 
 void Branching::count_branch(Experiment& experiment, const Measurement& measurement) const {
-  if (++experiment.branches <= std::max(limits::kBranches, 4 * setup_.shots)) return;
+  if (++experiment.branches <= std::max(kMostBranches, 4 * setup_.shots)) return;
   if (setup_.draws()) {
     fail_at(rejecting_->site, "Postselection is impossible, or succeeds too rarely to fill the ",
             "shots from at most ", experiment.branches - 1, " branches.");
   }
-  fail_at(measurement.site, "The mid-circuit measurements have more than ", limits::kBranches,
-          " branches, too many for exact results. Use shots.");
+  fail_on_branches(measurement);
 }
 
 void Branching::split(Visit& visit, bool must_go_on) {
@@ -81,6 +85,7 @@ void Branching::split(Visit& visit, bool must_go_on) {
   } else {
     counts = worth_following(visit, *state, measurement, weights);
   }
+  visit.has_split |= found.may_miss;
   if (postselect >= 0 && !visit.is_rejected) {
     counts[1 - postselect] = 0;
     if (counts[postselect] < all && visit.experiment->shifts.empty()) {

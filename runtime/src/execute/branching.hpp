@@ -9,6 +9,8 @@
 
 namespace ketjit::runtime {
 
+[[noreturn]] void fail_on_branches(const Measurement& measurement);
+
 class Branching {
  public:
   Branching(const Setup& setup, States& states, const Shots& shots, Agenda& agenda)

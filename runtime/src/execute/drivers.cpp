@@ -2,10 +2,14 @@
 
 #include <utility>
 
+#include "execute/forecast.hpp"
 #include "support/error.hpp"
 
 namespace ketjit::runtime {
 namespace {
+
+// A walk with fewer than these has no 17 splits in a row.
+constexpr int64_t kBranchesBeforeForecast = 18;
 
 // Every segment reads the same banks.
 void drive(Evaluation& evaluation, const Setup& setup, std::span<double> gradient, auto fill) {
@@ -29,8 +33,13 @@ void run_program(Evaluation& evaluation, const Setup& setup, const BoundProgram&
                  std::span<double> gradient) {
   std::vector<int64_t> offsets;
   find_gradient_offsets(bound.banks, 0, offsets);
+  bool has_forecast = setup.draws() || setup.device != 0;
   drive(evaluation, setup, gradient, [&](Segment& segment) {
     const Visit& visit = evaluation.next();
+    if (visit.experiment->branches >= kBranchesBeforeForecast &&
+        !std::exchange(has_forecast, true)) {
+      forecast_branches(setup, evaluation.simulator(), bound);
+    }
     Interpreter interpreter =
         visit.cursor ? Interpreter(bound, *visit.cursor, visit.outcome) : Interpreter(bound);
     if (evaluation.record(interpreter, offsets)) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "execute/bases.hpp"
 #include "support/interrupt.hpp"
 #include "support/memory.hpp"
 
@@ -11,29 +12,6 @@ namespace ketjit::runtime {
 namespace {
 
 using Kind = Readout::Kind;
-
-constexpr int kY = 2, kZ = 3;
-
-// Readouts that share their samples.
-struct Basis {
-  struct Term {
-    const PauliTerm* term;
-    double* result;
-  };
-
-  bool is_computational = false;  // It also serves probabilities and samples.
-  std::vector<int> letters;       // For each wire, or 0 if no term needs it.
-  std::vector<Term> terms;
-  int64_t shots_taken = 0;
-};
-
-bool accepts(const Basis& basis, const PauliTerm& term) {
-  for (size_t i = 0; i < term.wires.size(); ++i) {
-    const int letter = basis.letters[term.wires[i]];
-    if (letter != 0 && letter != term.letters[i]) return false;
-  }
-  return true;
-}
 
 void poison(const Query& query, int wires) {
   for (size_t i = 0; i < query.readouts.size(); ++i) {
@@ -63,58 +41,6 @@ std::vector<Operation> rotation_for(const std::vector<int>& letters) {
     }
   }
   return operations;
-}
-
-// Groups the wanted Pauli terms qubit-wise. The computational basis, if it is needed, comes last.
-std::vector<Basis> choose_bases(const Query& query, int wires) {
-  std::vector<Basis> bases;
-  Basis computational{true, std::vector<int>(wires), {}};
-  bool needs_computational = false;
-  const auto measure = [](Basis& basis, int wire, int letter) { basis.letters[wire] = letter; };
-  for (size_t i = 0; i < query.readouts.size(); ++i) {
-    const Readout& readout = query.readouts[i];
-    if (!query.results[i]) continue;
-    needs_computational |= readout.kind == Kind::kProbabilities || readout.kind == Kind::kSamples;
-    for (const int wire : readout.wires) measure(computational, wire, kZ);
-    for (const PauliTerm& term : readout.terms) {
-      if (term.wires.empty()) continue;
-      Basis* basis = &computational;
-      if (std::ranges::count(term.letters, kZ) < std::ssize(term.letters)) {
-        const auto found = std::ranges::find_if(bases, [&](auto& b) { return accepts(b, term); });
-        basis = found != bases.end()
-                    ? &*found
-                    : &bases.emplace_back(Basis{false, std::vector<int>(wires), {}});
-      }
-      for (size_t j = 0; j < term.wires.size(); ++j) {
-        measure(*basis, term.wires[j], term.letters[j]);
-      }
-      basis->terms.push_back({&term, query.results[i]});
-    }
-  }
-  if (needs_computational || !computational.terms.empty()) {
-    bases.push_back(std::move(computational));
-  }
-  return bases;
-}
-
-std::vector<int> lettered(const std::vector<int>& letters) {
-  std::vector<int> wires;
-  for (int wire = 0; wire < std::ssize(letters); ++wire) {
-    if (letters[wire] != 0) wires.push_back(wire);
-  }
-  return wires;
-}
-
-// For the computational basis, these include the wires of what is not wanted.
-std::vector<int> steady_wires(const Query& query, const Basis& basis) {
-  std::vector<int> letters = basis.letters;
-  for (size_t i = 0; basis.is_computational && i < query.readouts.size(); ++i) {
-    for (const int wire : query.readouts[i].wires) letters[wire] = kZ;
-    for (const PauliTerm& term : query.readouts[i].terms) {
-      for (const int wire : term.wires) letters[wire] = kZ;
-    }
-  }
-  return lettered(letters);
 }
 
 // Adds shots in a basis to the results.
@@ -157,7 +83,8 @@ void tally(const Query& query, Basis& basis, const BitRows& shots) {
   }
 }
 
-// Adds what does not depend on the final state.
+}  // namespace
+
 void tally_constants(const Query& query) {
   const double shots = static_cast<double>(query.shots);
   for (size_t i = 0; i < query.readouts.size(); ++i) {
@@ -177,8 +104,6 @@ void tally_constants(const Query& query) {
     }
   }
 }
-
-}  // namespace
 
 void estimate(const Query& query, int wires, Simulator& simulator,
               std::shared_ptr<SimulatedState> state, Random random) {

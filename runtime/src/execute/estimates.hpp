@@ -13,4 +13,7 @@ namespace ketjit::runtime {
 void estimate(const Query& query, int wires, Simulator& simulator,
               std::shared_ptr<SimulatedState> state, Random random);
 
+// Adds what does not depend on the final state.
+void tally_constants(const Query& query);
+
 }  // namespace ketjit::runtime

@@ -33,6 +33,7 @@ class Evaluation {
   void close();
 
   const Visit& next() const { return agenda_.back(); }
+  Simulator& simulator() { return simulator_; }
   Path& path() { return path_; }
   const Path& path() const { return path_; }
   void copy_results(std::span<const std::span<double>> outputs) const;

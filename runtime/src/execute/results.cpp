@@ -102,17 +102,19 @@ void Results::normalise(const Stretch& stretch, double probability) {
   }
 }
 
-void Results::finish_shots(double probability, Random random) {
+void Results::average_shots(double probability) {
+  for (size_t i = 0; i < totals_.size(); ++i) {
+    for (int64_t j = 0; totals_[i] && !is_samples_[i] && j < sizes_[i]; ++j) {
+      totals_[i][j] = totals_[i][j] / static_cast<double>(setup_.shots) * probability;
+    }
+  }
+}
+
+void Results::shuffle_samples(Random random) {
   const int64_t shots = setup_.shots;
   for (size_t i = 0; i < totals_.size(); ++i) {
     double* const total = totals_[i];
-    if (!total) continue;
-    if (!is_samples_[i]) {
-      for (int64_t j = 0; j < sizes_[i]; ++j) {
-        total[j] = total[j] / static_cast<double>(shots) * probability;
-      }
-      continue;
-    }
+    if (!total || !is_samples_[i]) continue;
     // Each result starts from the same stream, so that all get the same order.
     Random order = random;
     const int64_t width = sizes_[i] / shots;

@@ -30,8 +30,10 @@ class Results {
   void clear();
   // Divides the results of one branch by its probability.
   void normalise(const Stretch& stretch, double probability);
-  // Turns sums over shots into means, and puts the rows of samples in a random order.
-  void finish_shots(double probability, Random random);
+  // Turns sums over shots into means, times the probability.
+  void average_shots(double probability);
+  // Puts the rows of samples in a random order.
+  void shuffle_samples(Random random);
   void copy_to(std::span<const std::span<double>> outputs) const;
 
  private:

@@ -55,7 +55,8 @@ bool Shots::accept(const Visit& visit, Query& query) {
 
 void Shots::finish(Results& results) const {
   const double probability = setup_.one_branch ? 1 : acceptance_ * attempts_.rate();
-  results.finish_shots(probability, random_.fork(kOrder));
+  results.average_shots(probability);
+  results.shuffle_samples(random_.fork(kOrder));
 }
 
 }  // namespace ketjit::runtime

@@ -145,7 +145,7 @@ void States::flush_tape() {
   visit.state->apply(
       *simulator_.prepare({recorded.operations, {}, segment.values.size(), recorded.after}),
       segment.values.parameters());
-  path_.recorder().drop_operations();
+  path_.recorder().take_operations();
   segment.values.clear();
   path_.forget();
 }

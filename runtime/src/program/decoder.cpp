@@ -225,6 +225,11 @@ class Decoder {
         return read_integers(Kind::kMean);
       case Opcode::kIntegerSamples:
         return read_integers(Kind::kValueSamples);
+      case Opcode::kBitSamples:
+      case Opcode::kIntegerBitSamples:
+        readout(opcode == Opcode::kBitSamples ? Opcode::kValueSamples : Opcode::kIntegerSamples);
+        program_.recipes.back().packs = true;
+        return;
       default:
         malformed("the table has ", static_cast<int32_t>(opcode), " for an opcode");
     }

@@ -65,8 +65,12 @@ class Interpreter {
   const Cursor& cursor() const& { return cursor_; }
   Cursor cursor() && { return std::move(cursor_); }
 
- private:
+  // For a caller that runs the loops and the arithmetic itself, and only has fields looked up.
   int64_t integer_at(Place place, int64_t index) const;
+  void set_register(uint32_t number, int64_t value) { cursor_.registers.set(number, value); }
+  void set_iteration(int64_t iteration) { cursor_.iteration = iteration; }
+
+ private:
   void jump(uint32_t to);
 
   // Each returns whether the instruction is done with.

@@ -124,6 +124,7 @@ struct ReadoutRecipe {
   std::variant<std::monostate, Place, Slice> numbers;  // Reals, or integers.
   int64_t size = 0;                                    // How many of them.
   int32_t snapshot = 0;                                // 0 for the end.
+  bool packs = false;  // Whether they are bits, of which each real of the result holds several.
 };
 
 struct Program {

@@ -293,10 +293,10 @@ Stretch Recorder::finish() {
 
 bool Recorder::is_settled() const { return std::ranges::none_of(spans_, &Span::is_adjoint); }
 
-void Recorder::drop_operations() {
-  stretch_.operations.clear();
+std::vector<Operation> Recorder::take_operations() {
   stretch_.entries.clear();
   stretch_.opening = 0;
+  return std::exchange(stretch_.operations, {});
 }
 
 }  // namespace ketjit::runtime

@@ -31,6 +31,7 @@ class Recorder {
   void check(const std::vector<int>& wires, std::string_view user, Site site) {
     check_distinct(wires, controls_, user, site);
   }
+  void check_outside_spans(std::string_view user, Site site) const;
   void begin_adjoint();
   void end_adjoint();
   void begin_control(const std::vector<int>& wires, const std::vector<int>& values);
@@ -51,7 +52,7 @@ class Recorder {
 
   // Whether no later instruction can change the operations so far.
   bool is_settled() const;
-  void drop_operations();
+  std::vector<Operation> take_operations();
 
  private:
   struct Span {
@@ -64,7 +65,6 @@ class Recorder {
                       std::string_view user, Site site);
   void require(Feature feature, std::string_view user) const;
   void check_irreversible(const Operation& operation, Site site) const;
-  void check_outside_spans(std::string_view user, Site site) const;
   int64_t result_size(const Readout& readout, Site site) const;
   int64_t label_of(int wire) const;
   [[noreturn]] void fail_on_wire(int64_t wire, std::string_view user, Site site) const;

@@ -11,9 +11,6 @@ namespace {
 
 using namespace instructions;
 
-// A result is a double, which would round larger integers.
-constexpr int64_t kLargestSample = int64_t{1} << 53;
-
 // One instruction.
 class Transcription {
  public:
@@ -78,7 +75,11 @@ class Transcription {
       readout.terms.push_back(
           {own_slot(term.coefficient, 1), wires(term.wires, "An observable"), term.letters});
     }
-    if (const auto* place = std::get_if<Place>(&recipe.numbers)) {
+    if (recipe.packs) {
+      const std::vector<double> reals = packed_bits(recipe);
+      readout.size = std::ssize(reals);
+      readout.slot = slots_.constants(reals);
+    } else if (const auto* place = std::get_if<Place>(&recipe.numbers)) {
       readout.slot = own_slot(*place, recipe.size);
     } else if (const auto* integers = std::get_if<Slice>(&recipe.numbers)) {
       readout.slot = slots_.constants(as_reals(*integers, is_samples(readout)));
@@ -127,11 +128,23 @@ class Transcription {
     reals.reserve(slice.count);
     for (const Integer& integer : program_.integers_of(slice)) {
       const int64_t value = interpreter_.value_of(integer);
-      if (exactly && (value > kLargestSample || value < -kLargestSample)) {
-        fail_at(site_.text(), "A sampled integer is ", value, ", but only those up to 2^53 in ",
-                "size are exact. Sample its parts, and join them afterwards.");
-      }
-      reals.push_back(static_cast<double>(value));
+      reals.push_back(static_cast<double>(exactly ? exact_sample(value, site_) : value));
+    }
+    return reals;
+  }
+
+  std::vector<double> packed_bits(const ReadoutRecipe& recipe) const {
+    std::vector<double> bits;
+    if (const auto* place = std::get_if<Place>(&recipe.numbers)) {
+      const int64_t offset = interpreter_.offset_of(*place, recipe.size);
+      const double* const first = interpreter_.bound().banks[place->bank].reals[0] + offset;
+      bits.assign(first, first + recipe.size);
+    } else {
+      bits = as_reals(std::get<Slice>(recipe.numbers), false);
+    }
+    std::vector<double> reals((recipe.size + kBitsPerReal - 1) / kBitsPerReal);
+    for (int64_t i = 0; i < recipe.size; ++i) {
+      reals[i / kBitsPerReal] += (bits[i] != 0) << i % kBitsPerReal;
     }
     return reals;
   }
@@ -158,12 +171,22 @@ class Transcription {
 
 }  // namespace
 
+void fail_on_sample(int64_t value, Site site) {
+  fail_at(site.text(), "A sampled integer is ", value, ", but only those up to 2^53 in size are ",
+          "exact. Sample its parts, and join them afterwards.");
+}
+
+void transcribe_instruction(const Interpreter& interpreter, const Instruction& instruction,
+                            SlotAssigner& slots, Recorder& recorder) {
+  const Site site{interpreter.bound().sites, instruction.site};
+  std::visit(Transcription(interpreter, slots, recorder, site), instruction.what);
+}
+
 Stop transcribe(Interpreter& interpreter, SlotAssigner& slots, Recorder& recorder) {
   const std::vector<Operation>& operations = recorder.stretch().operations;
   const size_t most = operations.size() + limits::kFlushOperations;
   while (const Instruction* const instruction = interpreter.next()) {
-    const Site site{interpreter.bound().sites, instruction->site};
-    std::visit(Transcription(interpreter, slots, recorder, site), instruction->what);
+    transcribe_instruction(interpreter, *instruction, slots, recorder);
     if (std::holds_alternative<Measure>(instruction->what)) return Stop::kMeasurement;
     if (operations.size() > most || slots.is_full()) return Stop::kFull;
   }

@@ -14,5 +14,16 @@ enum class Stop {
 };
 
 Stop transcribe(Interpreter& interpreter, SlotAssigner& slots, Recorder& recorder);
+void transcribe_instruction(const Interpreter& interpreter, const Instruction& instruction,
+                            SlotAssigner& slots, Recorder& recorder);
+
+[[noreturn]] void fail_on_sample(int64_t value, Site site);
+
+// A result is a double, which would round larger integers.
+inline int64_t exact_sample(int64_t value, Site site) {
+  constexpr int64_t kLargest = int64_t{1} << 53;
+  if (value > kLargest || value < -kLargest) fail_on_sample(value, site);
+  return value;
+}
 
 }  // namespace ketjit::runtime

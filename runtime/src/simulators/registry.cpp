@@ -10,6 +10,7 @@ namespace ketjit::runtime {
 using MakeSimulator = std::unique_ptr<Simulator>(const Setup&);
 MakeSimulator make_state_vector, make_density_matrix, make_device;
 MakeSimulator make_subspace;
+MakeSimulator make_stabilizer, make_trajectories;
 
 namespace {
 
@@ -19,10 +20,9 @@ struct Maker {
 };
 
 constexpr std::array kMakers{
-    Maker{"statevector", make_state_vector},
-    Maker{"density", make_density_matrix},
-    Maker{"subspace", make_subspace},
-    Maker{"device", make_device},
+    Maker{"statevector", make_state_vector},  Maker{"density", make_density_matrix},
+    Maker{"subspace", make_subspace},         Maker{"stabilizer", make_stabilizer},
+    Maker{"trajectories", make_trajectories}, Maker{"device", make_device},
 };
 
 static_assert(std::ranges::equal(kMakers, kDeclarations, {}, &Maker::name, &Declaration::name),

@@ -35,6 +35,7 @@ class Prepared {
 struct OutcomeWeights {
   std::array<double, 2> weights{};  // Unnormalised.
   bool are_counts = false;          // Whether they are those of shots that it has run itself.
+  bool may_miss = false;  // Whether an outcome without shots may be possible all the same.
 };
 
 // A request for shots in the computational basis.
@@ -112,6 +113,10 @@ class Viewer {
 
 class TangentSimulator;  // See simulators/tangent_states.hpp.
 
+namespace sampling {
+class Sampler;
+}
+
 // One is made for each call or session, so making it must be cheap. A state of one with SNAPSHOTS
 // may outlive it.
 class Simulator {
@@ -139,6 +144,7 @@ class Simulator {
 
   virtual const BatchSimulator* as_batch_simulator() const { return nullptr; }
   virtual const TangentSimulator* as_tangent_simulator() const { return nullptr; }
+  virtual const sampling::Sampler* as_sampler() const { return nullptr; }
   virtual Viewer* as_viewer() { return nullptr; }
 };
 

@@ -19,7 +19,6 @@ inline constexpr double kEvolutionRadians = 1e9;
 inline constexpr int64_t kReadouts = 1 << 20;
 inline constexpr int64_t kShots = int64_t{1} << 40;
 
-inline constexpr int64_t kBranches = 100'000;
 inline constexpr double kNegligibleBranch = 1e-22;
 
 // Postselection gives up after it has tried so many shots.

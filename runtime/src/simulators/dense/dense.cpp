@@ -7,6 +7,7 @@
 #include "simulators/dense/engine/engine.hpp"
 #include "simulators/dense/sampling.hpp"
 #include "simulators/dense/tangent_vector.hpp"
+#include "simulators/lanes/lanes.hpp"
 #include "simulators/simulator.hpp"
 #include "support/memory.hpp"
 
@@ -158,7 +159,7 @@ bool wants_noise(const Simulator::Applied& applied) {
 class DenseSimulator final : public Simulator, BatchSimulator, TangentSimulator {
  public:
   DenseSimulator(const Setup& setup, bool mixed)
-      : reg_{setup.wires, mixed, setup.single}, order_(setup.order) {}
+      : reg_{setup.wires, mixed, setup.single}, order_(setup.order), lanes_(setup) {}
 
   double bytes(int order, bool pull) const override { return bytes_needed(reg_, order, pull); }
 
@@ -199,6 +200,7 @@ class DenseSimulator final : public Simulator, BatchSimulator, TangentSimulator 
 
   const BatchSimulator* as_batch_simulator() const override { return this; }
   const TangentSimulator* as_tangent_simulator() const override { return this; }
+  const sampling::Sampler* as_sampler() const override { return reg_.mixed ? nullptr : &lanes_; }
 
  private:
   std::unique_ptr<TangentState> start_tangents() const override {
@@ -215,6 +217,7 @@ class DenseSimulator final : public Simulator, BatchSimulator, TangentSimulator 
 
   const Register reg_;
   const int order_;
+  const LaneSampler lanes_;
 };
 
 }  // namespace

@@ -1,0 +1,163 @@
+"""Noise and feedback with shots on state vectors, against exact results."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pennylane as qml
+import pytest
+import scipy.stats
+
+import ketjit
+import ketjit_runtime
+from ketjit import qjit
+from support import assert_same, qnode, scramble
+from support.statistics import follows, histogram
+
+KRAUS = list(scipy.stats.unitary_group.rvs(12, random_state=0)[:, :4].reshape(3, 4, 4))
+# Idle wires take a circuit out of the vector lanes, once no light cone removes them.
+ON_ROUTES = pytest.mark.parametrize("wires", [4, 11], ids=["lanes", "walk"])
+
+
+def every_channel(p):
+    scramble(range(4))
+    qml.AmplitudeDamping(3 * p, 0)
+    qml.DepolarizingChannel(p, 1)
+    qml.ThermalRelaxationError(0.2, 1.0, 1.5, 2 * p, 2)
+    qml.GeneralizedAmplitudeDamping(2 * p, 0.3, 3)
+    scramble([2, 0, 1], seed=1)
+    qml.QubitChannel(KRAUS, [3, 1])
+    qml.ResetError(p, p / 2, 0)
+    qml.PhaseDamping(4 * p, 2)
+    qml.PauliError("XY", p, [2, 0])
+    scramble([3, 2], seed=2)
+
+
+def feedback(p):
+    every_channel(p)
+    a, b = qml.measure(1, reset=True), qml.measure(2)
+    qml.cond(a ^ b, qml.RY, qml.RX)(0.8, 0)
+    qml.cond(a, qml.AmplitudeDamping)(0.5, 3)
+    c = ketjit.cond(b)(lambda: qml.measure(0, reset=True)).otherwise(lambda: a)()
+    qml.IsingXY(0.7, [1, 3])
+    qml.BitFlip(p, 1)
+    return [a, b, c]
+
+
+def postselected(p):
+    every_channel(p)
+    qml.measure(0, postselect=1)
+    qml.AmplitudeDamping(p, 1)
+    return [qml.measure(1)]
+
+
+def angle_from_an_outcome(p):
+    every_channel(p)
+    bit = qml.measure(0)
+    qml.RX(0.3 + 0.9 * bit, 1)
+    qml.AmplitudeDamping(p, 1)
+    return [bit]
+
+
+def compare(body, wires, shots, **device):
+    def joint(p):
+        bits = body(p) or []
+        return qml.probs(op=bits + [qml.measure(wire) for wire in range(4)])
+
+    def sampled(p):
+        bits = body(p)
+        return [qml.sample(bits)] * bool(bits) + [qml.sample(wires=range(4))]
+
+    expected = qjit(qnode(4, "default.mixed")(joint), simulator="density")(0.1)
+    options = {"simulator": "trajectories", "passes": [], "seed": 2}
+    compiled = qjit(qnode(wires, shots=shots)(sampled), **options)
+    assert follows(histogram(np.hstack(compiled(0.1))), expected)
+    assert not follows(histogram(np.hstack(compiled(0.15))), expected)
+    return compiled
+
+
+@ON_ROUTES
+@pytest.mark.parametrize("body", [every_channel, feedback])
+def test_samples_follow_the_density_matrix(body, wires):
+    compiled = compare(body, wires, 30_000)
+    first, threads = compiled(0.1), ketjit_runtime.thread_count()
+    assert follows(histogram(first[-1][:2000]), histogram(first[-1]) / 30_000)
+    try:
+        ketjit_runtime.set_thread_count(3)
+        assert_same(compiled(0.1), first)
+    finally:
+        ketjit_runtime.set_thread_count(threads)
+    assert np.isnan(qjit(qnode(wires, shots=20)(noisy_mean), simulator="trajectories")(np.nan))
+
+
+@pytest.mark.parametrize("body", [postselected, angle_from_an_outcome])
+def test_circuits_that_take_the_walk(body):
+    compare(body, 4, 30_000)
+
+
+def noisy_mean(x):
+    qml.RY(x, 0)
+    qml.CNOT([0, 1])
+    qml.AmplitudeDamping(0.3, 1)
+    qml.cond(qml.measure(1), qml.RX)(2 * x, 0)
+    qml.DepolarizingChannel(0.1, 0)
+    return qml.expval(qml.Y(0) + 0.5 * qml.Z(1))
+
+
+def test_angles_have_shift_rules():
+    sampled = qnode(2, shots=40_000)(noisy_mean)
+    options = {"simulator": "trajectories", "passes": [], "seed": 0}
+    found = qjit(jax.value_and_grad(sampled), **options)(0.9)
+    assert_same(found, qjit(jax.value_and_grad(qnode(2, "default.mixed")(noisy_mean)))(0.9), 0.03)
+    assert found[0] == qjit(sampled, **options)(0.9)
+
+
+def test_twenty_noisy_wires_with_a_noise_model_and_readout_error():
+    def circuit(x):
+        qml.RY(x, 0)
+        for wire in range(19):
+            qml.CNOT([wire, wire + 1])
+        return qml.expval(qml.Z(19))
+
+    model = qml.NoiseModel(
+        {qml.noise.op_eq(qml.CNOT): lambda op, **_: qml.AmplitudeDamping(0.002, op.wires[1])}
+    )
+    device = qml.device("default.mixed", wires=20, readout_prob=0.002)
+    noisy = qml.add_noise(qml.QNode(circuit, device), model)
+    compiled = qjit(qml.set_shots(noisy, 200), seed=0)
+    one = np.sin(1.2) ** 2 * 0.998**19
+    assert abs(compiled(2.4) - 0.996 * (1 - 2 * one)) < 0.2
+    found = compiled.resources(2.4)
+    assert (found.simulator, found.state_bytes) == ("trajectories", 16 << 20)
+    with pytest.raises(Exception, match="shots"):
+        qjit(noisy)(2.4)
+
+
+def test_what_it_cannot_run_is_named():
+    with pytest.raises(ketjit.CompileError, match=r"trajectories.py:\d+: .*without shots"):
+        qjit(qnode(2)(noisy_mean), simulator="trajectories")(0.3)
+    with pytest.raises(ketjit.CompileError, match=r"AmplitudeDamping.*default.mixed.*shots"):
+        qjit(qnode(2)(noisy_mean))(0.3)
+
+
+@pytest.mark.parametrize("shots", [30_000, 10**10])
+def test_feedback_in_lanes_follows_the_exact_walk(shots):
+    def circuit(x):
+        def step(k, total):
+            qml.RX(x[k], k)
+            qml.DoubleExcitation(0.9, [2, 0, 3, 1])
+            qml.ctrl(qml.PauliRot(0.4, "YZ", [3, 0]), 2, control_values=0)
+            qml.CRZ(1.1, [0, 3])
+            a, b = qml.measure(3, reset=True), qml.measure(1)
+            qml.cond(a | b, qml.Toffoli, qml.CSWAP)([0, 1, 2])
+            qml.RY(0.7, (total + a) % 3)
+            return total + a + 2 * b
+
+        qml.StatePrep(np.array([0.1, 0.7j, -0.5, 0.5]), [2, 1])
+        total = ketjit.for_loop(0, 3, 1)(step)(0)
+        return qml.probs(op=[total > 3, total % 2 == 1]), qml.probs([2, 0]), qml.expval(qml.Y(0))
+
+    x = jnp.array([0.4, 1.3, 2.1])
+    expected = qjit(qnode(4)(circuit))(x)
+    found = qjit(qnode(4, shots=shots)(circuit), seed=0)(x)
+    assert all(follows(np.round(a * shots), b) for a, b in zip(found[:2], expected))
+    assert abs(found[2] - expected[2]) < 5 / shots**0.5
