@@ -56,7 +56,7 @@ def every_gate(x, wires):
     for k, (count, make) in enumerate(GATES):
         chosen = [int(w) for w in np.random.default_rng(k).permutation(wires)[: count + 1]]
         apply = lambda make=make, k=k, own=chosen[1:]: make(x[k % 3], own)  # noqa: E731
-        [apply, qml.adjoint(apply), qml.ctrl(apply, chosen[0], k % 2)][k % 3 if k < 30 else 0]()
+        [apply, qml.adjoint(apply), qml.ctrl(apply, chosen[0], k % 2)][(k + 2) % 3]()
 
 
 @pytest.mark.parametrize("method", ["adjoint", "parameter-shift"])

@@ -112,7 +112,8 @@ class Exponent(NamedTuple):
 
 def factorised(op: qml.ops.Exp) -> Exponent | None:
     """None unless the equations show the phase of each traced factor, as in `1j * t`."""
-    base, pending = op.base, [-1j, op.param] if isinstance(op, qml.ops.Evolution) else [op.coeff]
+    base = op.base
+    pending: list[Any] = [-1j, op.param] if isinstance(op, qml.ops.Evolution) else [op.coeff]
     while type(base) is qml.ops.SProd:
         base, pending = base.base, [*pending, base.scalar]
     reals, constant = [], 1 + 0j

@@ -23,7 +23,8 @@ _MOST_FLIPS = 8
 _ROUNDING = 1e-14
 _X, _Y, _Z = map(PAULI_LETTERS.index, "XYZ")
 _WORDS = {"IsingXX": (_X, _X), "IsingYY": (_Y, _Y), "IsingZZ": (_Z, _Z), "RZ": (_Z,)}
-_BETWEEN_CNOTS = {"CRX": "Hopping", "CRY": "Excitation"}
+_BETWEEN_CNOTS = {"RX": "Hopping", "CRX": "Hopping", "RY": "Excitation", "CRY": "Excitation"}
+_CNOTS = "PauliX", "CNOT", "Toffoli"
 
 Word = dict[Integer, Integer]
 
@@ -94,20 +95,33 @@ def _join(window: collections.deque[_Group], group: _Group) -> bool:
 
 def _close_sandwich(window: collections.deque[_Group], last: Gate) -> bool:
     """A rotation of the control between two CNOTs turns 01 into 10."""
-    if last.name not in ("CNOT", "Toffoli") or len(window) < 2:
+    if last.name not in _CNOTS or len(window) < 2:
         return False
     first, middle = window[-2].gates[0], window[-1].gates[0]
     if middle.name not in _BETWEEN_CNOTS or first != last.replace(inverted=first.inverted):
         return False
-    # Further controls of the CNOTs must be the rotation's too.
-    controls = {*zip(last.controls, last.control_values), *((w, 1) for w in last.wires[:-2])}
-    own = set(zip(middle.controls, middle.control_values))
-    if middle.wires != last.wires[:-3:-1] or not controls <= own:
+    flipped, turned = last.wires[-1], middle.wires[-1]
+    outer, inner = _conditions(last), _conditions(middle)
+    if outer.pop(turned, None) != 1 or inner.pop(flipped, None) != 1:
+        return False
+    if not outer.items() <= inner.items():  # Further controls must be the rotation's too.
         return False
     window.pop()
-    ladders = int(Ladder.LOWER), int(Ladder.RAISE)
-    window[-1] = _Group.of(middle.replace(name=_BETWEEN_CNOTS[middle.name], digits=ladders))
+    window[-1] = _Group.of(
+        middle.replace(
+            name=_BETWEEN_CNOTS[middle.name],
+            wires=(flipped, turned),
+            digits=(int(Ladder.LOWER), int(Ladder.RAISE)),
+            controls=tuple(inner),
+            control_values=tuple(inner.values()),
+        )
+    )
     return True
+
+
+def _conditions(gate: Gate) -> dict[Integer, Integer]:
+    """Those of a controlled gate on its last wire."""
+    return dict.fromkeys(gate.wires[:-1], 1) | dict(zip(gate.controls, gate.control_values))
 
 
 def _excitations(group: _Group, constants: np.ndarray) -> list[Gate]:
