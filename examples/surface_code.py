@@ -133,8 +133,8 @@ def failure_rate(distance: int, shots: int) -> Callable:
 
 def main(
     distances: tuple[int, ...] = (3, 5, 7),
-    strengths: tuple[float, ...] = (0.003, 0.004, 0.006, 0.008, 0.01, 0.012, 0.015, 0.02),
-    shots: int = 20_000,
+    strengths: tuple[float, ...] = (0.0015, 0.002, 0.003, 0.004, 0.005, 0.006, 0.008, 0.01),
+    shots: int = 50_000,
     picture: str = "surface_code.png",
 ) -> dict[int, np.ndarray]:
     figure = Figure(layout="constrained")

@@ -70,7 +70,7 @@ def test_the_repetition_code_fails_only_on_two_flips(example):
 
 
 def test_larger_surface_codes_win_only_below_the_threshold(example):
-    rates = example("surface_code").main((3, 5), strengths=(0.003, 0.03), shots=5000)
+    rates = example("surface_code").main((3, 5), strengths=(0.0015, 0.01), shots=30_000)
     assert rates[5][0] < rates[3][0] / 1.5 and rates[5][1] > rates[3][1]
     assert is_picture("surface_code.png")
 
