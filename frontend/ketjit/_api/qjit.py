@@ -318,7 +318,8 @@ def qjit(
         counts: with "dict", a call outside any trace gives `qml.counts` as dictionaries.
         abstracted_axes: Catalyst's names for axes whose sizes vary. Each size compiles anew.
         disable_assertions: leaves out every `debug_assert`.
-        shard_state: a mesh of a power of two of devices, over which each state is split.
+        shard_state: a mesh of a power of two of devices, over which each state is split. With
+            simulator="xla", which is for GPUs, the shards run plain StableHLO.
         target: a `Target`. Circuits are compiled to its gates and its coupling graph, and then
             run, counted and exported in that form.
     """
