@@ -21,9 +21,11 @@ from ketjit._control_flow.measure import pauli_measure as _pauli_measure
 from ketjit._control_flow.modifiers import adjoint, ctrl
 from ketjit._derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
 from ketjit._devices import NativeDevice, Target
+from ketjit._measurements.truncation import discarded_weight
 from ketjit._qnode.metric import metric_tensor
 from ketjit._qnode.qnode import call_qnode as _call_qnode
 from ketjit._saving import load
+from ketjit_runtime import TruncationWarning
 from ketjit_runtime import register_calls as _register_calls
 
 __version__ = _metadata.version("ketjit")
@@ -38,6 +40,7 @@ __all__ = [
     "DifferentiableCompileError",
     "NativeDevice",
     "Target",
+    "TruncationWarning",
     "about",
     "accelerate",
     "adjoint",
@@ -47,6 +50,7 @@ __all__ = [
     "debug",
     "debug_assert",
     "disable_autograph",
+    "discarded_weight",
     "for_loop",
     "grad",
     "hessian",

@@ -54,6 +54,7 @@ class Opcode(enum.IntEnum):
     AT_SNAPSHOT = 49
     BIT_SAMPLES = 56
     INTEGER_BIT_SAMPLES = 57
+    DISCARDED_WEIGHT = 64
 
 
 class Arithmetic(enum.IntEnum):
@@ -125,3 +126,4 @@ class Fault(enum.IntEnum):
     MALFORMED = 9  # A call breaks the contract, which no user's program should cause.
     DEVICE = 10  # A device has failed.
     EXPORT_LIMIT = 11  # A device that only sees has been shown too much.
+    TRUNCATED = 15  # The program takes a `TruncationWarning` for an error.

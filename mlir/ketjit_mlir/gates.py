@@ -257,8 +257,8 @@ EXCITATIONS = {
 
 GATES = {row.name: row for row in _ROWS}
 CHANNELS = {row.name: row for row in _CHANNELS}
-_CARRIERS = {row.name: row for row in (DEVICE_OPERATOR, *DEVICE_ANGLES.values(), DEVICE_NUMBER)}
-ALL_ROWS = GATES | _CARRIERS | CHANNELS | {row.name: row for row in (EVOLUTION, PULSE)}
+CARRIERS = {row.name: row for row in (DEVICE_OPERATOR, *DEVICE_ANGLES.values(), DEVICE_NUMBER)}
+ALL_ROWS = GATES | CARRIERS | CHANNELS | {row.name: row for row in (EVOLUTION, PULSE)}
 ALL_ROWS |= EXCITATIONS
 GATE_IDS = {name: number for number, name in enumerate(ALL_ROWS)}
 

@@ -20,6 +20,7 @@ class Feature(enum.IntFlag):
     EARLY_READOUTS = enum.auto()  # It reads, and pulls, at a `quantum.snapshot` too.
     EXCITATIONS = enum.auto()  # It applies fermionic excitations whole.
     TANGENT_STATES = enum.auto()  # It gives the metric tensor.
+    REVERSE_SWEEP = enum.auto()  # Without shots, it pulls cotangents back, but has no tangents.
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,18 @@ TRAJECTORIES = Simulator(
     (1e-27, 1e-12),
     is_general=False,
 )
+MPS = Simulator(
+    "mps",
+    "a matrix product state",
+    Feature.AMPLITUDES
+    | Feature.REVERSE_SWEEP
+    | Feature.ENTRY_DERIVATIVES
+    | Feature.SNAPSHOTS
+    | Feature.EARLY_READOUTS,
+    1,
+    (1e-24, 1e-24),
+    only_on_request=True,
+)
 # Any device that is not built in. It refuses for itself what it cannot do.
 DEVICE = Simulator(
     "device",
@@ -77,7 +90,7 @@ DEVICE = Simulator(
 
 BUILT_IN = {
     simulator.name: simulator
-    for simulator in (STATE_VECTOR, DENSITY, SUBSPACE, STABILIZER, TRAJECTORIES)
+    for simulator in (STATE_VECTOR, DENSITY, SUBSPACE, STABILIZER, TRAJECTORIES, MPS)
 }
 # A simulator's position is its number in the runtime's calls.
 SIMULATORS = BUILT_IN | {DEVICE.name: DEVICE}

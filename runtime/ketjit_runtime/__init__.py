@@ -11,10 +11,13 @@ import jax
 
 from ketjit_runtime._endings import abandon_last_run, callback_scope, watch_interrupts
 from ketjit_runtime._faults import FaultError, fault_of
+from ketjit_runtime._lapack import lend_lapack
 from ketjit_runtime._library import library, package_file
+from ketjit_runtime._truncation import TruncationWarning, watch_truncation
 
 __all__ = [
     "FaultError",
+    "TruncationWarning",
     "abandon_last_run",
     "available_bytes",
     "callback_scope",
@@ -42,6 +45,8 @@ def register_calls() -> None:
     for call in _CALLS:
         handler = jax.ffi.pycapsule(getattr(library(), f"ketjit_{call}"))
         jax.ffi.register_ffi_target(f"ketjit_{call}", handler, platform="cpu")
+    lend_lapack()
+    watch_truncation()
 
 
 def register() -> None:

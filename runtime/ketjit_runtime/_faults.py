@@ -10,6 +10,7 @@ _STATUS_NUMBERS = {
     "FAILED_PRECONDITION": 9,
     "ABORTED": 10,
     "OUT_OF_RANGE": 11,
+    "DATA_LOSS": 15,
 }
 
 

@@ -20,6 +20,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ketjit_release_caches": (None,),
     "ketjit_available_bytes": (c_double,),
     "ketjit_watch_interrupts": (None, c_void_p, c_void_p),
+    "ketjit_set_lapack": (None, c_void_p),
+    "ketjit_on_truncation": (None, c_void_p),
     "ketjit_is_busy": (c_bool,),
     "ketjit_stop_all_runs": (None,),
     "ketjit_enter_callback": (None, c_void_p),

@@ -55,6 +55,13 @@ def test_a_circuit_trains_for_a_noisy_line_and_is_exported(example):
     assert "base_profile" in Path("noisy_line.ll").read_text()
 
 
+def test_the_kicked_magnetisation_starts_as_its_closed_form(example, capsys):
+    curves, kicks = example("kicked_ising").main(steps=3, points=5), np.linspace(0, np.pi / 2, 5)
+    # A spin's three neighbours turn it by a phase each, and their mean is imaginary.
+    assert_allclose(curves[:2], [np.cos(kicks), np.cos(kicks) ** 2], atol=1e-12)
+    assert "has 7 of 127 qubits" in capsys.readouterr().out and is_picture("kicked_ising.png")
+
+
 def test_the_classifier_learns(example):
     assert example("classifier").main(steps=200) > 0.9
     assert is_picture("classifier.png")

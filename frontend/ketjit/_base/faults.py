@@ -8,6 +8,7 @@ import re
 import jax
 
 import ketjit_runtime
+from ketjit._base.errors import CompileError
 from ketjit._base.memory import in_gibibytes
 from ketjit._compat import jax_internals
 from ketjit_mlir.contract import Fault
@@ -18,6 +19,10 @@ _INTERRUPTED_CALLBACK = re.compile(r"^KeyboardInterrupt\b", re.M)
 
 # For the faults that reached the program through an outer `jax.jit`.
 atexit.register(jax_internals.forget_failed_runs)
+
+
+class DoesNotFit(CompileError, jax.errors.JaxRuntimeError):
+    """Memory is checked when compiling and when running, and a caller may expect either error."""
 
 
 def translate(error: Exception) -> None:
@@ -31,5 +36,9 @@ def translate(error: Exception) -> None:
         jax_internals.forget_failed_runs()
     if fault == Fault.INTERRUPTED or _INTERRUPTED_CALLBACK.search(text):
         raise KeyboardInterrupt from None
+    if fault == Fault.TRUNCATED:
+        raise ketjit_runtime.TruncationWarning(text.partition(": ")[2]) from None
+    if fault == Fault.MEMORY:
+        raise DoesNotFit(in_gibibytes(text)) from None
     # After the first call, JAX's fast path reports the same faults as ValueError.
     raise jax.errors.JaxRuntimeError(in_gibibytes(text)) from None

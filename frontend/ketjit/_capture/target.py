@@ -22,6 +22,7 @@ from ketjit_mlir.simulators import (
     BUILT_IN,
     DENSITY,
     DEVICE,
+    MPS,
     STABILIZER,
     STATE_VECTOR,
     XLA,
@@ -34,6 +35,7 @@ _BUILT_IN = {
     "lightning.qubit": STATE_VECTOR,
     "default.mixed": DENSITY,
     "default.clifford": STABILIZER,
+    "default.tensor": MPS,
 }
 # The light cone needs known wires. On a larger state, a gate takes far longer to run than to trace.
 _MOST_WIRES_WITH_LOOPS = 26
@@ -55,6 +57,9 @@ class NeedsOwnDevice(Exception):
 def is_built_in(device: Any, options: Options) -> bool:
     # A subclass may behave otherwise than the device whose name it keeps.
     own = type(device).__module__.startswith(("pennylane.", "pennylane_lightning."))
+    # The method "tn" contracts a whole network, which reaches circuits that no simulator here does.
+    if own and getattr(device, "method", None) == "tn" and not options.simulator:
+        return False
     # The tracker of default.clifford counts what the device itself runs.
     is_tracked = _BUILT_IN.get(device.name) is STABILIZER and device.tracker.active
     return options.builtin_devices and own and device.name in _BUILT_IN and not is_tracked

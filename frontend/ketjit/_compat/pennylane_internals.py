@@ -127,7 +127,15 @@ def is_from_another_process(device: Any) -> bool:
 
 
 def generator_of(device: Any) -> Any:
-    return device._rng
+    """It is None for a device that takes no seed."""
+    return getattr(device, "_rng", None)
+
+
+def bond_limits_of(device: Any) -> tuple[Any, Any]:
+    """The `max_bond_dim` and the `cutoff` of `default.tensor`. Each is None if it has none."""
+    if getattr(device, "method", None) != "mps":
+        return None, None
+    return getattr(device, "_max_bond_dim", None), getattr(device, "_cutoff", None)
 
 
 def key_of(device: Any) -> Any:

@@ -90,7 +90,7 @@ def _count(runs: list[Seen]) -> Resources:
     return Resources(
         dict(gates),
         max((tape.depth() for tape, _ in tapes), default=0),
-        max(run.device.wires for run in runs),
+        max(run.device.widest for run in runs),
         _state_bytes(largest),
         largest.device.simulator,
         largest.device.reason,

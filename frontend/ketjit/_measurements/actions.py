@@ -23,9 +23,9 @@ from ketjit._measurements.paulis import PauliSum
 from ketjit._measurements.readouts import Later, Readouts
 from ketjit._operators import matrices
 from ketjit._staging.nodes import nodes_behind
-from ketjit_mlir.simulators import Feature
+from ketjit_mlir.simulators import MPS, Feature
 
-_MOST_WIRES = 30
+_MOST_WIRES, _MOST_MPS_WIRES = 30, 20
 _StateProjector = qml.ops.qubit.observables.StateVectorProjector
 
 Action = Callable[[Any], Any]  # On the state of the whole register, as one vector.
@@ -37,7 +37,7 @@ def is_possible(obs: Any, out: Readouts) -> bool:
         not target.exact
         or Feature.AMPLITUDES not in target.simulator.features
         or builder.facts.random
-        or len(target.indices) > _MOST_WIRES
+        or len(target.indices) > (_MOST_MPS_WIRES if target.simulator is MPS else _MOST_WIRES)
     ):
         return False
     parts = list(subclasses.parts_of(obs))

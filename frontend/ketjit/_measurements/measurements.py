@@ -17,7 +17,7 @@ from ketjit._base.jaxpr_tools import is_traced
 from ketjit._capture import copies, subclasses
 from ketjit._capture.builder import as_array
 from ketjit._compat import pennylane_internals
-from ketjit._measurements import observables, of_the_state, products, tallies
+from ketjit._measurements import observables, of_the_state, products, tallies, truncation
 from ketjit._measurements.context import Context
 from ketjit._measurements.hermiticity import require_hermitian
 from ketjit._measurements.paulis import PauliSum, kron
@@ -42,6 +42,7 @@ class Measured:
     read: Callable[[Readouts], Later]
     basis: dict[Any, Hashable] = field(default_factory=dict)
     rotations: dict[Hashable, list[Any]] = field(default_factory=dict)
+    is_worst_of_runs: bool = False  # Every execution reads it, and the largest value counts.
 
 
 @dataclass
@@ -53,6 +54,8 @@ class Plan:
 
 
 def plan(measurement: Any, context: Context) -> Plan:
+    if isinstance(measurement, truncation.DiscardedWeightMP):
+        return Plan([Measured(truncation.read, is_worst_of_runs=True)])
     if measurement.obs is not None and not _has_own_processing(measurement, context):
         require_hermitian(measurement, context.builder)
     of_values = isinstance(measurement, mp.ExpectationMP | mp.VarianceMP | mp.SampleMP)

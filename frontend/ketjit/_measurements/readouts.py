@@ -111,6 +111,9 @@ class Readouts:
         raw = self._add(readouts.Mean, values=self.builder.real(value), length=value.size)
         return self._shaped(raw, value.shape)
 
+    def discarded_weight(self) -> Later:
+        return self._shaped(self._add(readouts.DiscardedWeight, values=self.builder.real(0.0)), ())
+
     def value_samples(self, value: Any) -> Later:
         self.refuse_derivative("qml.sample")
         value = as_array(value)

@@ -147,10 +147,12 @@ class Runner:
             plans.append(measurements.Plan([measurements.plan_value(value)]))
             parts.append((plans[-1].parts[0], self.settings.site))
         results: dict[int, Any] = {}
+        common = [k for k, (part, _) in enumerate(parts) if part.is_worst_of_runs]
         for group in _share_bases([part for part, _ in parts]):
-            own = [] if results else early
+            own, group = [] if results else early, sorted({*group, *common})
             found = self._execute(tape, [parts[k] for k in group], shots, own)
-            results.update(zip([*range(-len(own), 0), *group], found))
+            for k, result in zip([*range(-len(own), 0), *group], found):
+                results[k] = jax.numpy.maximum(results[k], result) if k in results else result
         ordered = (results[k] for k in range(-len(early), len(parts)))
         return [plan.combine(*(next(ordered) for _ in plan.parts)) for plan in plans]
 
@@ -236,12 +238,15 @@ class Runner:
             registration = register(target.device, list(target.indices), target.whole_operators)
         simulator, reason = qnode_options.simulator_of(target, self.settings)
         mesh = target.options.shard_state
+        max_bond_dim, cutoff = qnode_options.bond_limits_of(target, self.settings.site)
         device = Device(
             wires=max(len(target.indices), 1),
             labels=target.integer_labels(),
             simulator=simulator,
             prefers=target.own_method,
             reason=reason,
+            max_bond_dim=max_bond_dim,
+            cutoff=cutoff,
             single=target.single,
             number=registration.number if registration else 0,
             shots=shots,

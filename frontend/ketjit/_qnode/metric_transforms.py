@@ -26,8 +26,9 @@ _EXPANSIONS = qml.metric_tensor.expand_transform, qml.adjoint_metric_tensor.expa
 
 
 def ends(qnode: qml.QNode) -> bool:
-    """Whether the QNode's last transform is one of them."""
-    return any(bound.tape_transform in _FACTORS for bound in list(qnode.compile_pipeline)[-1:])
+    """Whether the QNode's last transform is one of them, and its state can have tangents."""
+    is_last = any(bound.tape_transform in _FACTORS for bound in list(qnode.compile_pipeline)[-1:])
+    return is_last and Feature.REVERSE_SWEEP not in _features(qnode)
 
 
 def _options(bound: Any) -> dict[str, Any]:

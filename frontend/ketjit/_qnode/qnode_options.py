@@ -8,6 +8,7 @@ import pennylane as qml
 
 from ketjit._base.errors import CompileError, located, warn
 from ketjit._capture.target import CaptureTarget
+from ketjit._compat import pennylane_internals
 from ketjit._staging.settings import RunSettings
 from ketjit_mlir.simulators import STATE_VECTOR, XLA
 
@@ -65,6 +66,15 @@ def warn_of_device_options(target: CaptureTarget, site: str) -> None:
         warn(f"{message} Compile with builtin_devices=False to track the device.", site)
 
 
+def bond_limits_of(target: CaptureTarget, site: str) -> tuple[int, float]:
+    """The most states on a bond, and the cutoff. 0 stands for none."""
+    most, cutoff = pennylane_internals.bond_limits_of(target.device if target.built_in else None)
+    # As in quimb, a negative number is no limit.
+    if most is not None and (most == 0 or most != int(most)):
+        raise CompileError(located(f"max_bond_dim must be a positive integer, not {most}.", site))
+    return min(max(int(most or 0), 0), 2**31), max(0.0, float(cutoff or 0))
+
+
 def warn_of_postselect_mode(mode: str | None, site: str) -> None:
     """For a circuit that postselects with shots."""
     if mode not in (None, "fill-shots"):
@@ -82,6 +92,9 @@ def simulator_of(target: CaptureTarget, settings: RunSettings) -> tuple[str, str
         raise CompileError(located(f"{message} Use a built-in device.", settings.site))
     if asked:
         return asked, f"qjit was given simulator={asked!r}."
+    if target.simulator.only_on_request:
+        own = target.simulator
+        return own.name, f"The device {target.device.name} asks for {own.noun}."
     if target.built_in and not settings.passes:
         own = target.simulator
         return own.name, f"Without passes, a circuit keeps its device's own method, {own.noun}."

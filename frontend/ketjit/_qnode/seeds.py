@@ -46,7 +46,7 @@ def seed_of(device: Any) -> Seed | None:
         with jax.core.eval_context():
             words = np.ravel(jax.random.key_data(key)).tolist()
         return Seed(int(np.random.default_rng(words).integers(2**63)))
-    if _has_an_inherited_generator(device):
+    if _has_an_inherited_generator(device) or pennylane_internals.generator_of(device) is None:
         return None
     with _lock:
         if device not in _sequences:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from ketjit_mlir.choice.offers import Candidate, Offer
@@ -14,8 +15,15 @@ class Dense:
     simulator: Simulator
 
     def assess(self, candidate: Candidate) -> Offer:
-        reason = f"The cheapest exact method for these operators is {self.simulator.noun}."
-        return Offer(self.simulator.bits_per_wire * candidate.device.wires, reason)
+        device, bits = candidate.device, self.simulator.bits_per_wire
+        reason = f"The cheapest exact method for these operators is {self.simulator.noun}"
+        if not device.cones:
+            return Offer(bits * device.wires, f"{reason}.")
+        cost = math.log2(sum(2 ** (bits * wires) * wires for wires in device.cones) or 1)
+        reason += (
+            f", for each of {len(device.cones):,} light cones of at most {device.widest} wires."
+        )
+        return Offer(cost - math.log2(device.wires), reason)
 
     def state_bytes(self, device: Device) -> int:
-        return (8 if device.single else 16) << self.simulator.bits_per_wire * device.wires
+        return (8 if device.single else 16) << self.simulator.bits_per_wire * device.widest

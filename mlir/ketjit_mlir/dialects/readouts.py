@@ -165,6 +165,18 @@ class Mean(Readout):
 
 
 @dataclass(frozen=True)
+class DiscardedWeight(Mean):
+    """The mean of one value, to which a simulator that truncates adds the weight it dropped."""
+
+    op_name = "quantum.discarded_weight"
+    opcode = Opcode.DISCARDED_WEIGHT
+
+    def verify(self, scope: Scope) -> None:
+        super().verify(scope)
+        require(self.length == 1, "takes one value")
+
+
+@dataclass(frozen=True)
 class ValueSamples(Mean):
     """Classical values, as each shot saw them."""
 

@@ -22,6 +22,9 @@ class Device:
     prefers: str = ""  # The method of the PennyLane device that the circuit was written for.
     reason: str = ""  # Why it is that one.
     options: tuple[int, ...] = ()  # What that simulator has to know.
+    cones: tuple[int, ...] = ()  # The size of each, if it runs as several light cones.
+    max_bond_dim: int = 0  # For a matrix product state. 0 is no limit.
+    cutoff: float = 0.0  # The share of the weight that one of its cuts may drop.
     single: bool = False
     number: int = 0  # 0 for the built-in simulators.
     shots: int = 0
@@ -33,8 +36,14 @@ class Device:
         """Whether XLA holds the state, and not the runtime."""
         return bool(self.shards) or self.simulator == XLA.name
 
+    @property
+    def widest(self) -> int:
+        """The most wires that one state has."""
+        return max(self.cones, default=self.wires)
+
     def verify(self) -> None:
-        require(min(self.wires, self.shots, self.number) >= 0, "has a negative size")
+        require(min(*self.cones, self.wires, self.shots, self.number) >= 0, "has a negative size")
+        require(self.max_bond_dim >= 0 and self.cutoff >= 0, "has a negative limit on its bonds")
         require(self.wires <= MOST_WIRES, f"has more than {MOST_WIRES} wires")
         require(self.simulator in ("", *ALL_SIMULATORS), f"has no simulator '{self.simulator}'")
         require(self.shards >= 0 and self.shards.bit_count() < 2, "needs a power of two of shards")

@@ -15,6 +15,8 @@ from typing import NamedTuple
 
 import rustworkx as rx
 
+from ketjit_mlir.commutation import NONE, Axes
+
 Pair = tuple[int, int]
 Move = int | Pair  # The number of a gate on two wires, or the qubits of a SWAP.
 
@@ -50,7 +52,7 @@ class Use(NamedTuple):
     """What a router knows of a gate: for each wire, the Pauli letters with which it commutes."""
 
     wires: tuple[int, ...]
-    axes: tuple[frozenset[int], ...]
+    axes: tuple[Axes, ...]
     is_swap: bool = False
 
 
@@ -65,7 +67,7 @@ class Run:
         self.wires: dict[int, tuple[int, ...]] = {}
         self.pairs: list[int] = []
         self.groups: list[list[list[int]]] = [[] for _ in range(size)]
-        shared = [frozenset[int]()] * size
+        shared = [NONE] * size
         for number, (wires, axes, is_swap) in enumerate(uses):
             if is_swap:
                 a, b = wires

@@ -102,6 +102,8 @@ def _choose(circuit: ir.Operation) -> Device:
         reason = device.reason or f"The simulator '{name}' was asked for."
     else:
         reason = _reason(name, offer, [answer(other) for other in _UNASKED])
+    if name not in (STATE_VECTOR.name, DENSITY.name):
+        device = dataclasses.replace(device, cones=())
     return dataclasses.replace(device, simulator=name, reason=reason, options=offer.options)
 
 

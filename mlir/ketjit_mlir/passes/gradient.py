@@ -43,7 +43,8 @@ class Gradient(Pass):
 def _choose(request: calls.Derivative, circuit: ir.Operation) -> calls.Call:
     device, simulator = circuits.device_of(circuit), simulator_of(circuit)
     features = Feature(0) if device.shots else simulator.features
-    sweeps = Feature.ADJOINT_SWEEP in features
+    reverses = Feature.REVERSE_SWEEP in features and not request.order
+    sweeps = Feature.ADJOINT_SWEEP in features or reverses
     reason = "with shots" if device.shots else f"on {simulator.noun}"
     method = request.method
     # Without shots, the shift rule is as exact as the sweep.

@@ -10,6 +10,8 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func, stablehlo
 
 from ketjit_mlir import circuits, spans
+from ketjit_mlir.choice.advice import texts_for_messages
+from ketjit_mlir.cones.parts import splitter_of
 from ketjit_mlir.contract import Action, Method
 from ketjit_mlir.dialects import calls
 from ketjit_mlir.dialects.base import index_type, read, state_type
@@ -64,12 +66,28 @@ def _setup(call: calls.Call, circuit: ir.Operation) -> dict[str, Any]:
         "step": getattr(call, "step", 0.0),
         "order": call.order,
         "pull": call.pull,
+        **texts_for_messages(circuit, device, call.site),
     }
 
 
+def _table_of(circuit: ir.Operation) -> tuple[Encoding, tuple[int, ...]]:
+    """The table, or those of its cones one after another, and the attribute that lists them."""
+    device = settled_device(circuit)
+    splitter = splitter_of(circuit) if device.cones and not device.number else None
+    table, words, cones = None, [], []
+    for wires, results, items in splitter.programs(circuit) if splitter else ():
+        table = Encoding(items, table)
+        words += table.words
+        cones += [wires, len(table.words), len(results), *results]
+    if table is None:
+        return Encoding(program_of(circuit)[1]), ()
+    table.words = words
+    return table, tuple(cones)
+
+
 def _call_closed(op: ir.Operation, call: calls.Call, circuit: ir.Operation) -> list[ir.Value]:
-    bind, items = program_of(circuit)
-    table = Encoding(items)
+    table, cones = _table_of(circuit)
+    bind = circuits.chain(circuits.body(circuit))[0]
     key, ticket, *rest = op.operands
     constants = stablehlo.constant(circuits.constant(bind.operands[1]))
     if isinstance(call, calls.Metric):
@@ -85,6 +103,7 @@ def _call_closed(op: ir.Operation, call: calls.Call, circuit: ir.Operation) -> l
         banks=_read_bind(bind).banks + 1,
         readouts=len(circuits.readouts_of(circuit)),
         keep=call.keep,
+        **({"cones": cones} if cones else {}),
         **_setup(call, circuit),
     )
 

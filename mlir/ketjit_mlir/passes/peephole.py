@@ -9,48 +9,21 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
+from ketjit_mlir.commutation import axes_of
 from ketjit_mlir.dialects.attributes import Integer, Ref, is_computed
 from ketjit_mlir.dialects.quantum import Gate
-from ketjit_mlir.gates import GATES, PAULI_MATRICES, Kind
+from ketjit_mlir.gates import GATES
 
 # How many gates back a partner is sought. It keeps the passes linear in the circuit's length.
 _REACH = 24
-_NONE, _Z, _ALL = frozenset[int](), frozenset({3}), frozenset({1, 2, 3})
-
-
-@functools.cache
-def _table_axes(name: str) -> list[frozenset[int]]:
-    matrix, count = GATES[name].matrix, GATES[name].wires
-    assert matrix is not None and count is not None
-
-    def commutes(wire: int, letter: int) -> bool:
-        rest = np.eye(2 ** (count - wire - 1))
-        pauli = np.kron(np.kron(np.eye(2**wire), PAULI_MATRICES[letter]), rest)
-        return np.allclose(pauli @ matrix, matrix @ pauli)
-
-    return [frozenset(k for k in _ALL if commutes(wire, k)) for wire in range(count)]
-
-
-def commuting_axes(gate: Gate) -> list[tuple[Integer, frozenset[int]]]:
-    """For each wire of the gate, the Pauli letters on it with which the gate commutes."""
-    info = gate.info
-    if info.matrix is not None:
-        axes = _table_axes(gate.name)
-    elif info.kind is Kind.PAULI:
-        axes = [
-            (frozenset({d}) if d else _ALL) if isinstance(d, int) else _NONE for d in gate.digits
-        ]
-    else:
-        axes = [_Z if info.is_diagonal else _NONE] * len(gate.wires)
-    return [*zip(gate.wires, axes), *((control, _Z) for control in gate.controls)]
 
 
 def _commute(first: Gate, second: Gate) -> bool:
     """True if both are block diagonal in one basis on every wire that they may share."""
     return all(
         a_axes & b_axes
-        for a, a_axes in commuting_axes(first)
-        for b, b_axes in commuting_axes(second)
+        for a, a_axes in axes_of(first)
+        for b, b_axes in axes_of(second)
         if a == b or is_computed(a) or is_computed(b)
     )
 

@@ -15,6 +15,7 @@ from typing import Any
 from jaxlib.mlir import ir
 
 from ketjit_mlir import circuits
+from ketjit_mlir.commutation import axes_of
 from ketjit_mlir.dialects.attributes import Integer, is_computed
 from ketjit_mlir.dialects.base import Op, site_of
 from ketjit_mlir.dialects.quantum import Barrier, Check, Gate, Instruction, Measure, Snapshot
@@ -26,7 +27,6 @@ from ketjit_mlir.hardware.machine import Machine, parts_of, set_machine
 from ketjit_mlir.hardware.segments import Fork, Segment, rewriting, segments_in, with_bodies
 from ketjit_mlir.hardware.swaps import Region, Use, in_full
 from ketjit_mlir.passes.decompose import TargetPass, compile_runs, reads_state
-from ketjit_mlir.passes.peephole import commuting_axes
 from ketjit_mlir.programs.tree import Assign, If, Item, Repeat, descend
 from ketjit_mlir.spans import BeginAdjoint, EndAdjoint
 
@@ -149,7 +149,7 @@ class _Survey:
                 yield from (slot for item in group for slot in self._other(item))
 
     def _use(self, gate: Gate) -> Use:
-        pairs = commuting_axes(gate)
+        pairs = axes_of(gate)
         wires, axes = tuple(self.numbers[wire] for wire, _ in pairs), tuple(x for _, x in pairs)
         return Use(wires, axes, gate.name == "SWAP")
 

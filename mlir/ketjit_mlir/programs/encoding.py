@@ -17,9 +17,10 @@ from ketjit_mlir.programs.tree import Assign, Block, If, Item, Repeat, While
 
 
 class Encoding:
-    def __init__(self, items: Iterable[Item]) -> None:
+    def __init__(self, items: Iterable[Item], before: Encoding | None = None) -> None:
+        """It adds to the sites of the table `before` it, so that one call can take both."""
         self.words = [TABLE_STAMP]
-        self._sites = {"": 0}
+        self._sites: dict[str, int] = before._sites if before else {"": 0}
         self._registers: dict[Value, Value] = {}
         self._numbers = itertools.count()
         self._depth = 0

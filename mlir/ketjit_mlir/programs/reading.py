@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from jaxlib.mlir import ir
 
 from ketjit_mlir import circuits, spans
 from ketjit_mlir.dialects.attributes import Integer, Value, substitute
-from ketjit_mlir.dialects.base import integer_type, read, state_type
+from ketjit_mlir.dialects.base import Op, integer_type, read, state_type
 from ketjit_mlir.dialects.logic import Compute, Logic, Lookup, Test
 from ketjit_mlir.dialects.quantum import Adjoint, Bind, Control, Instruction, Measure
 from ketjit_mlir.programs.tree import Assign, Block, If, Item, Repeat, While
+
+# Gives what is read in place of one of our ops, or None to leave it out.
+Change = Callable[[ir.Operation, Op], Op | None]
 
 
 def is_in_program(op: ir.Operation) -> bool:
@@ -32,9 +35,9 @@ def groups_of(block: ir.Block) -> list[list[ir.Operation]]:
     return groups
 
 
-def read_program(ops: Iterable[ir.Operation]) -> tuple[Item, ...]:
+def read_program(ops: Iterable[ir.Operation], change: Change | None = None) -> tuple[Item, ...]:
     """The ops after one bind. The classical code among them is left out."""
-    return tuple(_Reader().items(ops))
+    return tuple(_Reader(change).items(ops))
 
 
 def program_of(circuit: ir.Operation) -> tuple[ir.Operation, tuple[Item, ...]]:
@@ -44,7 +47,8 @@ def program_of(circuit: ir.Operation) -> tuple[ir.Operation, tuple[Item, ...]]:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, change: Change | None) -> None:
+        self._change = change
         self._integers: dict[ir.Value, Integer] = {}
         self._numbers = itertools.count()
 
@@ -67,7 +71,9 @@ class _Reader:
                 yield from self._own(op)
 
     def _own(self, op: ir.Operation) -> Iterator[Item]:
-        item = read(op)
+        item = self._change(op, read(op)) if self._change else read(op)
+        if item is None:
+            return
         if len(op.operands) > 1 or isinstance(item, Logic):
             item = substitute(item, lambda value: self._integer(value.name), Value)
         if isinstance(item, Test):

@@ -116,6 +116,8 @@ Setup Call::setup() const {
   setup.labels.assign(labels.begin(), labels.end());
   const std::span<const int64_t> options = integers("options");
   setup.options.assign(options.begin(), options.end());
+  setup.site = text("site");
+  setup.advice = text("advice");
   setup.device = integer("device", 0);
   setup.shots = integer("shots", 0);
   if (setup.shots > limits::kShots) {

@@ -1,12 +1,14 @@
 // Circuits of one table, in batches.
 #include <algorithm>
 
+#include "calls/cones.hpp"
 #include "calls/handlers.hpp"
 #include "calls/table_cache.hpp"
 #include "calls/tickets.hpp"
 #include "execute/drivers.hpp"
 #include "execute/whole.hpp"
 #include "support/error.hpp"
+#include "support/interrupt.hpp"
 #include "support/memory.hpp"
 
 namespace ketjit::runtime {
@@ -28,7 +30,6 @@ class ExecuteCall {
         simulator_(make_simulator(setup_)),
         keys_(call.operand(0, Type::kInt64)),
         ticket_(call.scalar_operand(1)),
-        program_(decode_cached(call.operand(2, Type::kInt32).all<const int32_t>())),
         banks_(call, 3, setup_.order) {
     const int64_t readouts = call.integer("readouts", 0, call.results());
     const int64_t pulled = setup_.pull ? readouts : 0;
@@ -44,14 +45,43 @@ class ExecuteCall {
     for (int64_t i = 1; i < call.results(); ++i) outputs_.push_back(call.result(i, Type::kReal));
     results_ = std::span(outputs_).first(readouts);
     gradients_ = std::span(outputs_).subspan(readouts);
-    if (program_->measures) malformed("ketjit_execute takes no MEASURE");
     check_batch();
   }
 
   void run() {
-    if (ticket_ == 0) check_feasible(setup_, *simulator_);
+    const auto table = call_.operand(2, Type::kInt32).all<const int32_t>();
+    const std::vector<Cone> cones = cones_of(call_, table, results_.size());
+    if (cones.empty() && ticket_ == 0) check_feasible(setup_, *simulator_);
     call_.scalar_result(0) = 0;
     for (const CallBuffer& output : outputs_) std::ranges::fill(output.all<double>(), 0.0);
+    cones.empty() ? run_table(table) : run_cones(cones);
+  }
+
+ private:
+  // Each is a call of its own, on the same banks. Results and gradients add up.
+  void run_cones(std::span<const Cone> cones) {
+    const std::span<const CallBuffer> totals = results_;
+    const std::vector<CallBuffer> cotangents = cotangents_;
+    ticket_ = 0;
+    setup_.labels.clear();
+    for (const Cone& cone : cones) {
+      check_interrupt();
+      ++cone_number_;
+      const ConeResults own(cone, totals);
+      results_ = own.buffers();
+      if (setup_.pull) cotangents_ = cone.select(cotangents);
+      if (is_all_empty(results_) && is_all_empty(cotangents_)) continue;
+      setup_.wires = cone.wires;
+      simulator_ = make_simulator(setup_);
+      check_feasible(setup_, *simulator_);
+      run_table(cone.table);
+      own.add_to_totals();
+    }
+  }
+
+  void run_table(std::span<const int32_t> table) {
+    program_ = decode_cached(table);
+    if (program_->measures) malformed("ketjit_execute takes no MEASURE");
     const bool shares_structure =
         std::ranges::none_of(banks_.buffers(), [](const CallBuffer& bank) {
           return bank.type == Type::kInt64 && bank.size > 0 && bank.rows > 1;
@@ -60,7 +90,6 @@ class ExecuteCall {
     for (int64_t first = 0; first < batch_; first += step) run_rows(first, step);
   }
 
- private:
   void check_batch() {
     const auto join = [&](const CallBuffer& buffer) {
       if (buffer.rows == 1 || buffer.row_size == 0) return;
@@ -108,7 +137,7 @@ class ExecuteCall {
       return;
     }
     check_buffers(*unrolled, first, count);
-    if (count == batch_ && run_with_state(unrolled)) return;
+    if (count == batch_ && cone_number_ == 0 && run_with_state(unrolled)) return;
     if (ticket_ != 0) check_feasible(setup_, *simulator_);
     simulator_->as_batch_simulator()->evaluate(*unrolled->prepared, job(*unrolled, first, count));
   }
@@ -240,7 +269,8 @@ class ExecuteCall {
     for (const CallBuffer& one : cotangents_) cotangents.push_back(one.row<const double>(row));
     std::vector<std::span<double>> results;
     for (const CallBuffer& result : results_) results.push_back(result.row<double>(row));
-    const Random random = Random(keys_.row<const int64_t>(row)[0]).fork(keys_.rows > 1 ? 0 : row);
+    Random random = Random(keys_.row<const int64_t>(row)[0]).fork(keys_.rows > 1 ? 0 : row);
+    if (cone_number_ > 0) random = random.fork(~cone_number_);
     const std::vector<BankRow> rows = bank_rows(row);
     if (run_values_whole(rows, random, results)) {
       if (!setup_.pull) return;
@@ -260,15 +290,16 @@ class ExecuteCall {
   }
 
   const Call& call_;
-  const Setup setup_;
-  const std::unique_ptr<Simulator> simulator_;
+  Setup setup_;
+  std::unique_ptr<Simulator> simulator_;
   const CallBuffer keys_;
-  const int64_t ticket_;
-  const std::shared_ptr<const Program> program_;
+  int64_t ticket_;
+  std::shared_ptr<const Program> program_;
   const Banks banks_;
   std::vector<CallBuffer> cotangents_, outputs_;
   std::span<const CallBuffer> results_, gradients_;
   int64_t batch_ = 1;
+  uint64_t cone_number_ = 0;  // Of the one that runs, counted from 1.
 };
 
 }  // namespace

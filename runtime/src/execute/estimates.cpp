@@ -85,7 +85,7 @@ void tally(const Query& query, Basis& basis, const BitRows& shots) {
 
 }  // namespace
 
-void tally_constants(const Query& query) {
+void tally_constants(const Query& query, double discarded_weight) {
   const double shots = static_cast<double>(query.shots);
   for (size_t i = 0; i < query.readouts.size(); ++i) {
     const Readout& readout = query.readouts[i];
@@ -94,6 +94,7 @@ void tally_constants(const Query& query) {
     for (const PauliTerm& term : readout.terms) {
       if (term.wires.empty()) *result += shots * query.values[term.slot];
     }
+    if (readout.is_discarded_weight) *result += shots * discarded_weight;
     if (readout.kind == Kind::kMean) {
       for (int64_t j = 0; j < readout.size; ++j)
         result[j] += shots * query.values[readout.slot + j];
@@ -108,7 +109,7 @@ void tally_constants(const Query& query) {
 void estimate(const Query& query, int wires, Simulator& simulator,
               std::shared_ptr<SimulatedState> state, Random random) {
   if (!state->can_be_sampled()) return poison(query, wires);
-  tally_constants(query);
+  tally_constants(query, state->discarded_weight());
   // The shots may come later.
   const auto kept =
       std::make_shared<std::pair<Query, std::vector<Basis>>>(query, choose_bases(query, wires));

@@ -14,6 +14,6 @@ void estimate(const Query& query, int wires, Simulator& simulator,
               std::shared_ptr<SimulatedState> state, Random random);
 
 // Adds what does not depend on the final state.
-void tally_constants(const Query& query);
+void tally_constants(const Query& query, double discarded_weight = 0);
 
 }  // namespace ketjit::runtime

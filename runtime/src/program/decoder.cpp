@@ -219,6 +219,11 @@ class Decoder {
         return;
       case Opcode::kMean:
         return read_reals(Kind::kMean);
+      case Opcode::kDiscardedWeight:
+        read_reals(Kind::kMean);
+        if (program_.recipes.back().size != 1) malformed("DISCARDED_WEIGHT is not one number");
+        program_.recipes.back().is_discarded_weight = true;
+        return;
       case Opcode::kValueSamples:
         return read_reals(Kind::kValueSamples);
       case Opcode::kIntegerMean:

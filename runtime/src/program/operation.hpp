@@ -66,6 +66,7 @@ struct Readout {
   int64_t slot = 0;                    // kSparse, kMean and kValueSamples.
   int64_t size = 0;                    // kMean and kValueSamples.
   int64_t later = 0;  // How many of the operations come after it. Only with EARLY_READOUTS.
+  bool is_discarded_weight = false;  // A kMean, to which a simulator that truncates adds that.
   bool operator==(const Readout&) const = default;
 };
 

@@ -125,6 +125,7 @@ struct ReadoutRecipe {
   int64_t size = 0;                                    // How many of them.
   int32_t snapshot = 0;                                // 0 for the end.
   bool packs = false;  // Whether they are bits, of which each real of the result holds several.
+  bool is_discarded_weight = false;
 };
 
 struct Program {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "contract.hpp"
@@ -23,6 +24,8 @@ struct Setup {
   double step = 0;
   int order = 0;
   bool pull = false;
+  std::string site;    // Of the QNode, where a message may need it.
+  std::string advice;  // For a state that does not fit.
 
   const Declaration& declaration() const { return kDeclarations[simulator]; }
   bool has(Feature feature) const { return declaration().has(feature); }

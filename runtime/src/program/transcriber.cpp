@@ -69,7 +69,8 @@ class Transcription {
                     .rows = recipe.rows,
                     .columns = recipe.columns,
                     .size = recipe.kind == Readout::Kind::kSparse ? 0 : recipe.size,
-                    .later = recorder_.operations_since(recipe.snapshot)};
+                    .later = recorder_.operations_since(recipe.snapshot),
+                    .is_discarded_weight = recipe.is_discarded_weight};
     readout.terms.reserve(recipe.terms.size());
     for (const ReadoutRecipe::Term& term : recipe.terms) {
       readout.terms.push_back(

@@ -9,7 +9,7 @@ namespace ketjit::runtime {
 // Each is defined in its simulator's folder.
 using MakeSimulator = std::unique_ptr<Simulator>(const Setup&);
 MakeSimulator make_state_vector, make_density_matrix, make_device;
-MakeSimulator make_subspace;
+MakeSimulator make_subspace, make_mps;
 MakeSimulator make_stabilizer, make_trajectories;
 
 namespace {
@@ -20,9 +20,13 @@ struct Maker {
 };
 
 constexpr std::array kMakers{
-    Maker{"statevector", make_state_vector},  Maker{"density", make_density_matrix},
-    Maker{"subspace", make_subspace},         Maker{"stabilizer", make_stabilizer},
-    Maker{"trajectories", make_trajectories}, Maker{"device", make_device},
+    Maker{"statevector", make_state_vector},
+    Maker{"density", make_density_matrix},
+    Maker{"subspace", make_subspace},
+    Maker{"stabilizer", make_stabilizer},
+    Maker{"trajectories", make_trajectories},
+    Maker{"mps", make_mps},
+    Maker{"device", make_device},
 };
 
 static_assert(std::ranges::equal(kMakers, kDeclarations, {}, &Maker::name, &Declaration::name),

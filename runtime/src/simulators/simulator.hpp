@@ -69,6 +69,9 @@ class SimulatedState {
   // Gives `take` the shots in one or more lots, at the latest when the simulator is flushed.
   virtual void sample(const Draw& draw, std::function<void(const BitRows&)> take) = 0;
 
+  // The share of its weight that truncation has dropped.
+  virtual double discarded_weight() const { return 0; }
+
   // With SNAPSHOTS.
   virtual void normalise();
 
@@ -76,9 +79,10 @@ class SimulatedState {
   // this is negligible.
   virtual std::array<double, 2> weigh_with_tangents(int wire) const;
 
-  // With ADJOINT_SWEEP. Consumes this state, which is what the operations make of |0...0>. Adds
-  // component c of the gradient of sum(cotangent * readout) to gradients[c][slot]. A null cotangent
-  // is zero. Only the slots that the values want need be right.
+  // With ADJOINT_SWEEP, or REVERSE_SWEEP at order 0. Consumes this state, which is what the
+  // operations make of |0...0>. Adds component c of the gradient of sum(cotangent * readout) to
+  // gradients[c][slot]. A null cotangent is zero. Only the slots that the values want need be
+  // right.
   virtual void pull(const Prepared& prepared, const Values& values,
                     std::span<const double* const> cotangents, std::array<double*, 2> gradients);
 };

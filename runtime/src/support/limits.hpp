@@ -24,6 +24,11 @@ inline constexpr double kNegligibleBranch = 1e-22;
 // Postselection gives up after it has tried so many shots.
 inline constexpr double kAttempts = 1e18;
 
+// A matrix product state warns once it has dropped more of its weight. A gradient keeps a tape of
+// about so many bytes, and repeats the earlier parts of a longer circuit.
+inline constexpr double kSilentlyDiscarded = 1e-6;
+inline constexpr double kMpsTapeBytes = 256 << 20;
+
 // On a registered device.
 inline constexpr int kDeviceMeasurements = 10;
 inline constexpr int64_t kDeviceRetries = 1024;  // Times the shots.
@@ -36,7 +41,7 @@ inline constexpr int64_t kExportedBranches = 4096;
 
 // Of each of the two caches: decoded programs, and the stretches of those without measurements.
 inline constexpr int64_t kCachedPrograms = 4096;
-inline constexpr int64_t kCachedTables = 256;
+inline constexpr int64_t kCachedTables = 4096;
 inline constexpr int64_t kCachedTableBytes = 64 << 20;
 inline constexpr int64_t kTickets = 64;
 inline constexpr int64_t kTicketBytes = 256 << 20;

@@ -66,3 +66,21 @@ func.func @the_state_sees_all(%s: !quantum.state, %x: tensor<1x4xf64>, %w: tenso
   %2 = "quantum.state"(%1) : (!quantum.state) -> !quantum.state
   return %2 : !quantum.state
 }
+
+// CHECK-LABEL: func.func @what_commutes_does_not_widen_it
+// CHECK-SAME: quantum.device = {wires = 2 : i64}
+// CHECK: quantum.bind
+// CHECK-NEXT: name = "CZ", wires = [0, 1]
+// CHECK-NEXT: name = "Hadamard", wires = [0]
+// CHECK-NEXT: "quantum.probs"
+func.func @what_commutes_does_not_widen_it(%s: !quantum.state) -> !quantum.state
+    attributes {quantum.device = {wires = 4}} {
+  %constants = stablehlo.constant dense<[[0.0, 0.5]]> : tensor<1x2xf64>
+  %0 = "quantum.bind"(%s, %constants) : (!quantum.state, tensor<1x2xf64>) -> !quantum.state
+  %1 = "quantum.gate"(%0) {name = "CZ", wires = [2, 3]} : (!quantum.state) -> !quantum.state
+  %2 = "quantum.gate"(%1) {name = "CZ", wires = [1, 2]} : (!quantum.state) -> !quantum.state
+  %3 = "quantum.gate"(%2) {name = "Hadamard", wires = [1]} : (!quantum.state) -> !quantum.state
+  %4 = "quantum.gate"(%3) {name = "CNOT", wires = [1, 0]} : (!quantum.state) -> !quantum.state
+  %5 = "quantum.probs"(%4) {wires = [1]} : (!quantum.state) -> !quantum.state
+  return %5 : !quantum.state
+}

@@ -1,0 +1,52 @@
+"""What to try when a dense state does not fit. Only the runtime knows whether it does."""
+
+from __future__ import annotations
+
+from jaxlib.mlir import ir
+
+from ketjit_mlir.choice.offers import Candidate
+from ketjit_mlir.cones.steps import wires_of
+from ketjit_mlir.dialects.attributes import is_computed
+from ketjit_mlir.dialects.quantum import Gate
+from ketjit_mlir.dialects.readouts import State
+from ketjit_mlir.dialects.scope import Device
+from ketjit_mlir.gates import Kind
+from ketjit_mlir.simulators import DENSITY, MPS, STATE_VECTOR
+
+_BITS_THAT_FIT = 22  # On any machine.
+_BITS_OF_A_LARGE_MACHINE = 30
+_LIMIT = 'On qml.device("default.tensor", max_bond_dim=64) it may also truncate.'
+
+
+def texts_for_messages(circuit: ir.Operation, device: Device, site: str) -> dict[str, str]:
+    """The attributes `site` and `advice`, for the calls that may need them."""
+    bits = {x.name: x.bits_per_wire for x in (STATE_VECTOR, DENSITY)}.get(device.simulator, 0)
+    if bits * device.widest > _BITS_THAT_FIT:
+        return {"site": site, "advice": _advice(Candidate(circuit, device))}
+    return {"site": site} if device.simulator == MPS.name else {}
+
+
+def _advice(candidate: Candidate) -> str:
+    ops, device = candidate.ops, candidate.device
+    gates = [op for op in ops if isinstance(op, Gate)]
+    if any(isinstance(op, State) for op in ops):
+        return "qml.state needs every amplitude. Return expectation values or samples instead."
+    if any(gate.info.kind is Kind.CHANNEL for gate in gates):
+        if device.wires <= _BITS_OF_A_LARGE_MACHINE:
+            return 'With shots, simulator="trajectories" needs only a state vector.'
+        return (
+            "With noise, so many wires need a Clifford circuit with shots, or a local observable."
+        )
+    if device.simulator == DENSITY.name and device.wires <= _BITS_OF_A_LARGE_MACHINE:
+        return 'The circuit has no noise, so simulator="statevector" is enough.'
+    if any(gate.info.kind is Kind.EVOLUTION for gate in gates):
+        return 'Write the evolution as a qml.TrotterProduct, and try simulator="mps".'
+    if any(is_computed(wire) for op in ops for wire in wires_of(op)):
+        cause = "A traced wire may be any wire, so the circuit has no light cone."
+        return f'{cause} Make it static, or try simulator="mps". {_LIMIT}'
+    sides = ([w for w in wires_of(gate) if isinstance(w, int)] for gate in gates)
+    if all(max(wires) - min(wires) < len(wires) for wires in sides if wires):
+        return f'Its gates join only neighbours, so try simulator="mps". {_LIMIT}'
+    return (
+        f'If it has little entanglement along the order of its wires, try simulator="mps". {_LIMIT}'
+    )

@@ -1,0 +1,1 @@
+"""Light cones: the gates and the wires on which a readout depends."""
