@@ -154,3 +154,21 @@ def test_with_shots_terms_get_cones_and_samples_stay_together():
     total, first, second = qjit(circuit)(1.0)
     assert abs(total - 20 * np.cos(1)) < 0.3
     assert np.array_equal(first, second) and abs(first.mean() - np.sin(0.5) ** 2) < 0.03
+
+
+def test_wires_that_a_loop_takes_from_a_constant_array_have_a_cone():
+    edges = jnp.array([[wire, wire + 1] for wire in range(39)])
+
+    @qml.qnode(qml.device("default.qubit", wires=40))
+    def circuit(x):
+        for wire in range(40):
+            qml.Hadamard(wire)
+
+        @ketjit.for_loop(0, len(edges), 1)
+        def couple(k):
+            qml.IsingZZ(x, [edges[k, 0], edges[k, 1]])
+
+        couple()
+        return qml.expval(qml.X(20))
+
+    assert np.isclose(qjit(circuit)(0.3), np.cos(0.3) ** 2)

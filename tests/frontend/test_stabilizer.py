@@ -261,7 +261,7 @@ def test_what_ran_on_the_device_itself_still_runs():
     ("gate", "name"),
     [
         (lambda x: qml.T(0), "T"),
-        (lambda x: qml.RX(x, 0), "RX with a traced angle"),
+        (lambda x: qml.RY(x, 0), "RY with a traced angle"),
         (lambda x: qml.RY(TURN + 1e-7, 0), "RY"),
         (lambda x: qml.ctrl(lambda: ghz(2), 2)(), "controlled"),
         (lambda x: qml.AmplitudeDamping(x, 0), "AmplitudeDamping"),

@@ -19,6 +19,7 @@ from ketjit._staging.circuit import ClosedCircuit, OpenCircuit
 from ketjit._staging.closing import close
 from ketjit._staging.evaluator import Evaluator, unavailable
 from ketjit._staging.interpreter import Recipe
+from ketjit._staging.known_wires import with_known_wires
 from ketjit._staging.nodes import (
     BatchIndex,
     Execution,
@@ -111,7 +112,9 @@ def _execute(node: Execution, outer: Evaluator, effects: list[int] | None, index
     key = on_mesh(key, node.settings)
     if not effects and (closed := _as_one_table(node, evaluator)):
         known = known_integers(closed[1]) if node.settings.on_arrays else {}
-        circuit = ClosedCircuit(node.settings, node.sizes, closed[0], known=known)
+        circuit = ClosedCircuit(
+            node.settings, node.sizes, with_known_wires(*closed, device), known=known
+        )
         return amplitude_shifts.run(circuit, key, [bank[None] for bank in closed[1]])
 
     printed = [program.jaxpr.eqns[place] for place in effects or ()]
