@@ -313,8 +313,9 @@ def qjit(
         builtin_devices: whether `default.qubit`, `lightning.qubit` and `default.mixed` run on
             ketjit's own simulators.
         passes: the optimisations to run, by name or as objects; by default, all the built-in ones.
-        simulator: "statevector" or "density", for every QNode on a built-in device. By default the
-            compiler chooses the cheapest exact one for each circuit.
+        simulator: "statevector", "density", "subspace", "stabilizer", "trajectories", "mps" or
+            "xla", for every QNode on a built-in device. By default the compiler chooses the
+            cheapest exact one for each circuit.
         counts: with "dict", a call outside any trace gives `qml.counts` as dictionaries.
         abstracted_axes: Catalyst's names for axes whose sizes vary. Each size compiles anew.
         disable_assertions: leaves out every `debug_assert`.

@@ -7,27 +7,36 @@ out instead, and so are its formulas where they would spoil a derivative.
 
 from __future__ import annotations
 
-import copy
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pennylane as qml
 
 from ketjit._base.errors import CompileError, located, warn
 from ketjit._base.jaxpr_tools import NEEDS_A_VALUE, is_traced
 from ketjit._base.tracing_state import current_options
 from ketjit._capture import copies, subclasses
-from ketjit._capture.builder import Builder, Marker
+from ketjit._capture.builder import Builder
 from ketjit._capture.queue import Entry, plain_pennylane
 from ketjit._compat import pennylane_internals
-from ketjit._operators import formulas, orbitals, requests
-from ketjit._operators.markers import Group
+from ketjit._operators import formulas, requests
 from ketjit._qnode import hybrid, noise_scaling, transform_kinds
 from ketjit._qnode.readout_noise import without_gate_noise
+from ketjit._qnode.stand_ins import (
+    Shield,
+    draws_noise,
+    has_traced_wires,
+    holds_gates,
+    is_marker,
+    is_modified,
+    shielded,
+    stand_ins,
+    unshielded,
+    with_complex_orbitals,
+)
 from ketjit._qnode.transform_calls import (
     bind,
     call,
@@ -194,7 +203,7 @@ class Transforms:
             return tapes, lambda results: finish(results)[0]
         for op in tape.operations:
             requests.warn_if_drawn_once(op, site_of(op))
-        if any(map(_is_marker, tape.operations)) or any(map(_has_traced_wires, tape.operations)):
+        if any(map(is_marker, tape.operations)) or any(map(has_traced_wires, tape.operations)):
             reason = "cannot follow measurements, branches or loops of unknown length."
             raise self._refusal(self.hybrid, f"{reason} Use ketjit.jacobian.")
         bounds = [step.bound for step in self._steps]
@@ -210,10 +219,8 @@ class Transforms:
             return bind(unchanged)  # It changes no result.
         if step.kind in _AT_THE_END or bound.is_informative:
             return bound
-        opaque = any(_holds_gates(op) or _has_traced_wires(op) for op in tape.operations)
-        measures = step.kind is TransformKind.DECOMPOSITION and any(
-            map(_is_marker, tape.operations)
-        )
+        opaque = any(holds_gates(op) or has_traced_wires(op) for op in tape.operations)
+        measures = step.kind is TransformKind.DECOMPOSITION and any(map(is_marker, tape.operations))
 
         # The pipeline itself reads some arguments of the transforms that differentiate.
         differentiates = bound.tape_transform.__module__.startswith("pennylane.gradients.")
@@ -253,12 +260,12 @@ class Transforms:
         if step.kind is TransformKind.OPTIMISATION and left_out:
             self._warn_of_misses(step, "a circuit with traced wires or control flow")
             return entries
-        if step.kind is TransformKind.OPTIMISATION and any(_holds_gates(op) for op, _ in entries):
+        if step.kind is TransformKind.OPTIMISATION and any(holds_gates(op) for op, _ in entries):
             message = "does not join gates across the ends of a branch, or of a loop's steps."
             warn(f"the transform {name_of(step.bound)} {message}", self._site)
 
         def joins_others(entry: Entry) -> bool:
-            plain = not _is_marker(entry.op) and not _has_traced_wires(entry.op)
+            plain = not is_marker(entry.op) and not has_traced_wires(entry.op)
             return plain and step.kind is TransformKind.OPTIMISATION
 
         result: list[Entry] = []
@@ -271,10 +278,10 @@ class Transforms:
 
     def _on_run(self, step: _Step, ops: list[Any], site: str, keep: Keep) -> list[Any]:
         first, labels = ops[0], {}
-        if _holds_gates(first) or (_is_marker(first) and step.kind is not TransformKind.NOISE):
+        if holds_gates(first) or (is_marker(first) and step.kind is not TransformKind.NOISE):
             self._check_modified(step, first)
             return ops
-        if _has_traced_wires(first):
+        if has_traced_wires(first):
             if step.kind is TransformKind.NOISE:
                 reason = f"needs to know the wires of {first.name}, but one is traced."
                 raise self._refusal(step.bound, reason)
@@ -287,25 +294,25 @@ class Transforms:
 
     def _check_modified(self, step: _Step, op: Any) -> None:
         """The gates that `adjoint` or `ctrl` makes of a compiled body exist only at run time."""
-        if not _is_modified(op):
+        if not is_modified(op):
             return
         place = "an adjoint or a ctrl that has a loop, a branch or a traced wire"
         if step.kind is not TransformKind.NOISE:
             self._warn_of_misses(step, place)
             return
         for gate in self._stand_ins_before(step, [op]):
-            if _has_traced_wires(gate) or _draws_noise(step.bound, gate):
+            if has_traced_wires(gate) or draws_noise(step.bound, gate):
                 raise self._refusal(step.bound, f"cannot reach the gates in {place}.")
 
     def _stand_ins_before(self, step: _Step, ops: Sequence[Any]) -> list[Any]:
         """The gates that the transform would meet in PennyLane."""
         found = []
         for op in ops:
-            gates = list(_stand_ins([op]))
-            for earlier in self._steps[: self._steps.index(step)] if _is_modified(op) else ():
+            gates = list(stand_ins([op]))
+            for earlier in self._steps[: self._steps.index(step)] if is_modified(op) else ():
                 if earlier.kind in (TransformKind.DECOMPOSITION, TransformKind.OPTIMISATION):
                     runs = (
-                        [g] if _has_traced_wires(g) else on_gates(earlier.bound, [g]) for g in gates
+                        [g] if has_traced_wires(g) else on_gates(earlier.bound, [g]) for g in gates
                     )
                     gates = list(itertools.chain(*runs))
             found += gates
@@ -328,9 +335,9 @@ class Transforms:
 
     def _guarded(self, step: _Step, tape: Any, site_of: Callable[[Any], str], keep: Keep) -> Any:
         """Calls the transform. Its formulas for traced parameters may have singular points."""
-        given = list(map(_with_complex_orbitals, tape.operations))
+        given = list(map(with_complex_orbitals, tape.operations))
         if step.is_last_seen and transform_kinds.adds_only_at_the_ends(step.bound):
-            given = list(map(_shielded, tape.operations))
+            given = list(map(shielded, tape.operations))
         # Some transforms use up the list of gates that they are given.
         trial = tape.copy(operations=list(given), trainable_params=tape.trainable_params)
         try:
@@ -356,81 +363,6 @@ class Transforms:
             strict = step.bound.tape_transform.__module__.startswith(("pennylane.", "ketjit."))
             site = site_of(gone[0]) if gone else self._site
             keep(formula.guards(formulas.traced_parameters(tape), subject, site, strict))
-        if any(isinstance(op, _Shield) for op in given):
-            tapes = [t.copy(operations=list(map(_unshielded, t.operations))) for t in tapes]
+        if any(isinstance(op, Shield) for op in given):
+            tapes = [t.copy(operations=list(map(unshielded, t.operations))) for t in tapes]
         return tapes, finish
-
-
-class _Shield(qml.operation.Operator):
-    """Keeps an operator from a transform that would decompose it for nothing."""
-
-    def __init__(self, op: Any) -> None:
-        self.op = op
-        super().__init__(wires=op.wires)
-
-
-def _shielded(op: Any) -> Any:
-    is_start = isinstance(op, qml.operation.StatePrepBase)
-    return _Shield(op) if requests.has_general_gates(op) and not is_start else op
-
-
-def _unshielded(op: Any) -> Any:
-    return op.op if isinstance(op, _Shield) else op
-
-
-def _draws_noise(bound: Any, gate: Any) -> bool:
-    """A noise transform also decomposes templates and adjoints, which is no noise."""
-    quiet = qml.add_noise.tape_transform(script([gate]), qml.NoiseModel({}))[0][0].operations
-    found = on_gates(bound, [gate])
-    return len(found) > 1 and found != quiet
-
-
-def _with_complex_orbitals(op: Any) -> Any:
-    """PennyLane's decomposition of `BasisRotation` is wrong for a traced real matrix."""
-    real = [
-        part.data[0]
-        for part in subclasses.parts_of(op)
-        if isinstance(part, qml.BasisRotation) and is_traced(part.data[0])
-        if part.data[0].dtype.kind != "c"
-    ]
-    return copies.with_parameters(
-        op,
-        lambda x: any(x is matrix for matrix in real),
-        lambda x: orbitals.with_signs(x).astype(complex),
-    )
-
-
-def _has_traced_wires(op: Any) -> bool:
-    return any(map(is_traced, op.wires))
-
-
-def _is_marker(op: Any) -> bool:
-    return any(isinstance(part, Marker) for part in subclasses.parts_of(op))
-
-
-def _holds_gates(op: Any) -> bool:
-    return any(isinstance(part, Marker) and part.inner for part in subclasses.parts_of(op))
-
-
-def _is_modified(op: Any) -> bool:
-    """Whether it is an `adjoint` or a `ctrl` that the runtime applies."""
-    if isinstance(op, Marker) and not isinstance(op, Group):
-        return False
-    return _is_marker(op)
-
-
-def _stand_ins(ops: Sequence[Any]) -> Iterator[Any]:
-    """Every gate, also of the loops and branches, with numbers for its traced parameters."""
-    for op in ops:
-        if isinstance(op, qml.ops.Adjoint) and _holds_gates(op):
-            yield from map(qml.ops.Adjoint, _stand_ins([op.base]))
-        elif isinstance(op, Group) and op.controls:
-            values = [is_traced(value) or bool(value) for value in op.values]
-            for gate in _stand_ins(op.inner):
-                yield pennylane_internals.plain_ctrl(gate, op.controls, values)
-        elif _holds_gates(op):
-            yield from _stand_ins(op.inner if isinstance(op, Marker) else [op.base])
-        else:
-            yield copies.with_parameters(
-                copy.copy(op), is_traced, lambda x: np.full(x.shape, 0.3, x.dtype)
-            )
