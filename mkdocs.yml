@@ -14,6 +14,7 @@ nav:
   - User's guide:
       - quickstart.md
       - language.md
+      - measurements.md
       - autograph.md
       - derivatives.md
       - training.md
@@ -39,5 +40,6 @@ nav:
   - The insides:
       - architecture.md
       - runtime.md
+      - execution.md
       - simulator.md
       - contributing.md

@@ -13,7 +13,7 @@ from ketjit._arrays.shards import Placement
 from ketjit._arrays.values import Array
 from ketjit._primitives import guards
 from ketjit_mlir.arrays.moves import Place
-from ketjit_mlir.arrays.resolving import Demand
+from ketjit_mlir.arrays.resolved import Demand
 from ketjit_mlir.errors import IRError
 from ketjit_mlir.gates import NORM_TOLERANCE, Kind
 

@@ -17,7 +17,7 @@ from ketjit._arrays.kernels import Kernels, LocalReadout, Sweep
 from ketjit._arrays.shards import Shards
 from ketjit._arrays.values import Addresses, Values, deposit, extract, sign_of, take
 from ketjit_mlir.arrays.moves import Place
-from ketjit_mlir.arrays.resolving import Resolved
+from ketjit_mlir.arrays.resolved import Resolved
 from ketjit_mlir.arrays.stages import CLASSICAL_READOUTS, Plan, Reading, Stage
 from ketjit_mlir.dialects import readouts
 from ketjit_mlir.dialects.scope import Device

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from ketjit_mlir import spans
 from ketjit_mlir.arithmetic import compute
 from ketjit_mlir.arrays.moves import Condition, Loop, Move, Place, conjugated, inverse, leaves
 from ketjit_mlir.arrays.periods import period_of
+from ketjit_mlir.arrays.resolved import Demand, Measurement, Moves, Resolved
 from ketjit_mlir.dialects import readouts
 from ketjit_mlir.dialects.attributes import Integer, Ref, Value, is_computed
 from ketjit_mlir.dialects.logic import Compute, Lookup
@@ -29,39 +29,8 @@ TRACED_LOOP = (
 FEEDBACK = "a mid-circuit measurement that postselects, or whose outcome anything depends on."
 _KINDS = Kind.FIXED, Kind.ROTATION, Kind.PAULI, Kind.MATRIX, Kind.DIAGONAL, Kind.BASIS, Kind.PREPARE
 
-Moves = list[Move | Loop[Move]]
 # An integer is known, read from a traced bank, a test of such a one, or beyond all of these.
 _Number = int | Place | Condition | None
-
-
-class Demand(NamedTuple):
-    """Numbers that may be invalid: a move's entries, or a traced bit at its place."""
-
-    move: Move
-    counts: tuple[int, ...]  # Of the enclosing loops.
-    is_bit: bool = False
-
-
-class Measurement(NamedTuple):
-    """A readout, with its wires and the places of its numbers."""
-
-    readout: readouts.Readout
-    wires: tuple[int, ...]
-    places: tuple[Place, ...]
-
-
-@dataclass
-class Resolved:
-    wires: int  # With one more for each mid-circuit measurement.
-    constants: list[float]  # Bank 0.
-    preparations: list[Move] = field(default_factory=list)  # They come before all the moves.
-    moves: Moves = field(default_factory=list)
-    measurements: list[Measurement] = field(default_factory=list)
-    demands: list[Demand] = field(default_factory=list)
-
-    def constant(self, *values: float) -> Place:
-        self.constants += values
-        return Place(0, len(self.constants) - len(values))
 
 
 class _Context(NamedTuple):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ketjit_mlir.arrays.moves import Move, Place, leaves
-from ketjit_mlir.arrays.resolving import Resolved
+from ketjit_mlir.arrays.resolved import Resolved
 from ketjit_mlir.dialects.readouts import Mean
 
 # Results are at most quadratic in an entry or a coefficient, so this difference is exact.

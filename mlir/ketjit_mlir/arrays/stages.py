@@ -22,7 +22,8 @@ from ketjit_mlir.arrays.moves import (
     leaves,
     turn_to_z,
 )
-from ketjit_mlir.arrays.resolving import Measurement, Resolved, refusal
+from ketjit_mlir.arrays.resolved import Measurement, Resolved
+from ketjit_mlir.arrays.resolving import refusal
 from ketjit_mlir.dialects import readouts
 from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.gates import PAULI_LETTERS, Kind
