@@ -311,3 +311,48 @@ def test_clear_cache_makes_the_next_call_trace_again():
         assert_same(compiled(X), VALUE)
         (function if compiled is function else Scaled.method).clear_cache()
         assert_same(compiled(X), 2 * VALUE)
+
+
+def hops(x):
+    qml.BasisState(np.array([1, 0, 0]), range(3))
+    qml.SingleExcitation(x, [0, 1])
+    return qml.expval(qml.Z(0))
+
+
+def flips(x):
+    qml.BitFlip(x / x, 0)
+    return qml.expval(qml.Z(0))
+
+
+def evolves(x):
+    qml.evolve(qml.sum(*(qml.X(k) + qml.Z(k) for k in range(8))), x)
+    return qml.expval(qml.sum(*map(qml.Z, range(8))))
+
+
+def turns(x):
+    for wire in range(40):
+        qml.RX(x, wire)
+    return qml.expval(qml.sum(*map(qml.Z, range(40))))
+
+
+def test_every_simulator_runs_from_a_file_in_a_new_process(tmp_path):
+    x, slope = 0.3, ketjit.grad(qnode()(hops))
+    programs = {
+        **{
+            name: (qjit(slope, simulator=name), np.sin(x))
+            for name in ("density", "subspace", "mps", "xla")
+        },
+        **{
+            name: (qjit(qnode(shots=5)(flips), simulator=name), -1)
+            for name in ("stabilizer", "trajectories")
+        },
+        "target": (qjit(slope, target=ketjit.Target(["RZ", "SX", "CZ"])), np.sin(x)),
+        "metric": (qjit(ketjit.metric_tensor(qnode()(hops))), 0.25),
+        "evolution": (qjit(qnode(8)(evolves)), 4 + 4 * np.cos(8**0.5 * x)),
+        "cones": (qjit(ketjit.grad(qnode(40)(turns))), -40 * np.sin(x)),
+    }
+    for name, (compiled, _) in programs.items():
+        compiled.save(tmp_path / name, x)
+    code = "import sys, ketjit; print(*(ketjit.load(name)(0.3) for name in sys.argv[1:]))"
+    output = subprocess.check_output([sys.executable, "-c", code, *programs], cwd=tmp_path)
+    assert list(map(float, output.split())) == pytest.approx([y for _, y in programs.values()])

@@ -329,7 +329,7 @@ def test_under_a_mesh_with_explicit_axes():
 @pytest.mark.parametrize(
     ("gates", "cause"),
     [
-        (lambda k: qml.cond(qml.measure(0), qml.X)(1), "cannot run a mid-circuit measurement"),
+        (lambda k: qml.cond(qml.measure(1), qml.H)(1), "cannot run a mid-circuit measurement"),
         (lambda k: ketjit.for_loop(0, k, 1)(lambda i: qml.RX(jnp.sin(i), 1))(), "length is traced"),
         (lambda k: qml.X(k), "cannot run a traced wire"),
         (lambda k: qml.BitFlip(0.1, 1), "cannot run the channel BitFlip"),
