@@ -111,6 +111,65 @@ def test_angles_have_shift_rules():
     assert found[0] == qjit(sampled, **options)(0.9)
 
 
+@pytest.mark.parametrize(
+    ("simulator", "wires", "postselects"),
+    [
+        ("density", 4, False),
+        ("trajectories", 4, False),
+        ("trajectories", 11, False),
+        ("density", 4, True),
+        ("trajectories", 4, True),
+        ("stabilizer", 4, True),
+    ],
+)
+def test_each_basis_has_noise_and_outcomes_of_its_own(simulator, wires, postselects):
+    shots, runs = 16, 600
+
+    @qnode(wires, "default.mixed", shots=shots)
+    def circuit(p):
+        # Within a shot, Z(0), X(1) and Y(2) agree: an outcome and an unseen flip decide them.
+        qml.Hadamard(3)
+        bit = qml.measure(3)
+        qml.BitFlip(p, 0)
+        qml.cond(bit, qml.X)(0)
+        qml.CNOT([0, 1])
+        qml.CNOT([0, 2])
+        qml.Hadamard(1)
+        qml.adjoint(qml.SX(2))
+        qml.Hadamard(3)
+        qml.measure(3, postselect=1 if postselects else None)
+        terms = qml.Z(0) + 1.0, qml.X(1), qml.Y(2) @ qml.Z(0) @ qml.X(1), qml.X(2) @ qml.X(1)
+        return [qml.expval(term) for term in terms], qml.sample(bit)
+
+    compiled = qjit(jax.vmap(circuit), simulator=simulator, passes=[], seed=0)
+    means, bits = compiled(jnp.full(runs, 0.25))
+    z, x, word, _ = np.array(means)
+    assert np.allclose(np.mean(means, 1), [1, 0, 0, 0], atol=0.05)
+    assert np.allclose(np.var(means, 1) * shots, 1, atol=0.25)
+    # The second and third terms share a basis, and the outcomes come with the computational one.
+    found = np.corrcoef([z, np.reshape(bits, (runs, shots)).mean(1), x, word, means[3]])
+    expected = [[1, -0.5, 0, 0, 0], [-0.5, 1, 0, 0, 0], [0, 0, 1, 1, 0], [0, 0, 1, 1, 0]]
+    assert np.allclose(found[:4], expected, atol=0.16)
+
+
+@pytest.mark.parametrize("derivative", [jax.grad, jax.jacfwd])
+def test_derivatives_add_up_over_the_bases(derivative):
+    def circuit(x):
+        qml.RY(x[0], 0)
+        qml.CNOT([0, 1])
+        qml.AmplitudeDamping(0.3, 1)
+        qml.cond(qml.measure(1), qml.RX)(2 * x[0], 0)
+        qml.RY(x[0], 1)
+        qml.measure(1, postselect=0)
+        return qml.expval(x[1] * qml.Y(0) + x[1] * qml.Z(0) + qml.X(0) + x[1] * qml.I(0))
+
+    x = jnp.array([0.9, 0.7])
+    expected = qjit(derivative(qnode(2, "default.mixed")(circuit)))(x)
+    options = {"simulator": "density", "passes": [], "seed": 0}
+    found = qjit(derivative(qnode(2, "default.mixed", shots=10**6)(circuit)), **options)(x)
+    assert_same(found, expected, 0.02)
+
+
 def test_twenty_noisy_wires_with_a_noise_model_and_readout_error():
     def circuit(x):
         qml.RY(x, 0)

@@ -107,17 +107,21 @@ void tally_constants(const Query& query, double discarded_weight) {
 }
 
 void estimate(const Query& query, int wires, Simulator& simulator,
-              std::shared_ptr<SimulatedState> state, Random random) {
+              std::shared_ptr<SimulatedState> state, Random random, const Rounds& rounds) {
   if (!state->can_be_sampled()) return poison(query, wires);
-  tally_constants(query, state->discarded_weight());
+  if (rounds.is_first()) tally_constants(query, state->discarded_weight());
   // The shots may come later.
   const auto kept =
       std::make_shared<std::pair<Query, std::vector<Basis>>>(query, choose_bases(query, wires));
   std::vector<Basis>& bases = kept->second;
-  if (bases.size() > 1) require_memory(simulator.bytes(0, false), "Measuring in several bases");
+  std::vector<size_t> taken;
   for (size_t i = 0; i < bases.size(); ++i) {
+    if (bases[i].is_computational ? rounds.is_first() : rounds.takes(i)) taken.push_back(i);
+  }
+  if (taken.size() > 1) require_memory(simulator.bytes(0, false), "Measuring in several bases");
+  for (const size_t i : taken) {
     const Basis& basis = bases[i];
-    const std::shared_ptr<SimulatedState> turned = i + 1 < bases.size() ? state->copy() : state;
+    const std::shared_ptr<SimulatedState> turned = i != taken.back() ? state->copy() : state;
     if (const std::vector<Operation> rotation = rotation_for(basis.letters); !rotation.empty()) {
       turned->apply(*simulator.prepare({.operations = rotation}), {});
     }

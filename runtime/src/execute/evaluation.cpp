@@ -73,7 +73,13 @@ Action Evaluation::proceed(bool is_waiting) {
 bool Evaluation::start_pass() {
   if (next_root_ == 1 && viewer_) return false;
   if (next_root_ == 1 && !first_root_ended_) end_first_root();
-  if (next_root_ == shifts_.roots().size()) return false;
+  if (next_root_ == shifts_.roots().size()) {
+    if (!rounds_.advance()) return false;
+    shots_.start_round(rounds_.current());
+    results_.keep();
+    next_root_ = 0;
+    first_root_ended_ = false;
+  }
   Visit& visit = agenda_.emplace_back();
   visit.experiment = std::make_shared<Experiment>(shifts_.roots()[next_root_++]);
   shots_.start(visit);
@@ -118,6 +124,10 @@ void Evaluation::end_branch(Visit& visit) {
   const Experiment& experiment = *visit.experiment;
   reached_end_ |= experiment.shifts.empty() && visit.is_possible;
   const Segment& segment = states_.prepared(visit.depth);
+  if (visit.after && setup_.shots > 0 && !setup_.one_branch && setup_.device == 0 &&
+      setup_.has(Feature::kChannels)) {
+    rounds_.plan(segment.stretch->readouts, setup_.wires);
+  }
   if (experiment.is_plain()) {
     Query query{segment.stretch->readouts, segment.values.component(0).data(), {}};
     if (setup_.draws() && !shots_.accept(visit, query)) return;
@@ -157,7 +167,7 @@ void Evaluation::answer_in_legs(Visit& visit, const Query& query) {
     const Random random = visit.random.fork(2).fork(legs++);
     if (setup_.shots > 0) {
       require_memory(simulator_.bytes(0, false), "A snapshot with shots");
-      return estimate(part, setup_.wires, simulator_, state->copy(), random);
+      return estimate(part, setup_.wires, simulator_, state->copy(), random, rounds_);
     }
     if (setup_.one_branch && visit.after) state->normalise();
     state->read(simulator_.prepare({.readouts = part.readouts}), parameters, part.results, random);
@@ -170,7 +180,9 @@ void Evaluation::answer(Visit& visit, const Query& query) {
   if (!path_.segment(visit.depth).legs.empty()) return answer_in_legs(visit, query);
   std::shared_ptr<SimulatedState> state = states_.simulate(visit);
   const Random random = visit.random.fork(2);
-  if (setup_.shots > 0) return estimate(query, setup_.wires, simulator_, std::move(state), random);
+  if (setup_.shots > 0) {
+    return estimate(query, setup_.wires, simulator_, std::move(state), random, rounds_);
+  }
   Segment& segment = path_.segment(visit.depth);
   const bool are_its_own = query.readouts.data() == segment.stretch->readouts.data();
   std::shared_ptr<const Prepared> readouts = are_its_own ? segment.prepared_readouts : nullptr;

@@ -8,6 +8,7 @@
 
 #include "execute/branching.hpp"
 #include "execute/results.hpp"
+#include "execute/rounds.hpp"
 #include "execute/shifts.hpp"
 #include "execute/shots.hpp"
 #include "execute/states.hpp"
@@ -57,6 +58,7 @@ class Evaluation {
   Shots shots_;
   Shifts shifts_;
   Branching branching_;
+  Rounds rounds_;
 
   size_t next_root_ = 0;
   bool first_root_ended_ = false;

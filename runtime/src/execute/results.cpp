@@ -88,9 +88,21 @@ bool Results::may_be_wanted() const {
   return !outputs_ || std::ranges::any_of(*outputs_, [](auto output) { return !output.empty(); });
 }
 
+void Results::keep() {
+  kept_.clear();
+  for (size_t i = 0; i < totals_.size(); ++i) {
+    kept_.push_back(totals_[i] && sizes_[i] == 1 ? *totals_[i] : 0);
+  }
+}
+
 void Results::clear() {
   for (size_t i = 0; i < totals_.size(); ++i) {
-    if (totals_[i]) std::fill_n(totals_[i], sizes_[i], 0.0);
+    if (!totals_[i]) continue;
+    if (kept_.empty()) {
+      std::fill_n(totals_[i], sizes_[i], 0.0);
+    } else if (sizes_[i] == 1) {
+      *totals_[i] = kept_[i];
+    }
   }
 }
 

@@ -27,6 +27,8 @@ class Results {
   std::span<const double* const> cotangents() const { return cotangents_; }
   bool may_be_wanted() const;
 
+  // From now on only expectation values grow, and `clear` goes back to this point.
+  void keep();
   void clear();
   // Divides the results of one branch by its probability.
   void normalise(const Stretch& stretch, double probability);
@@ -44,6 +46,7 @@ class Results {
   std::optional<std::vector<std::span<double>>> outputs_;
   bool started_ = false;
   std::vector<int64_t> sizes_;
+  std::vector<double> kept_;
   std::vector<bool> is_samples_;
   std::vector<std::string> refusals_;  // Why a result cannot be had, should it be wanted.
   std::vector<std::vector<double>> storage_;

@@ -6,7 +6,7 @@
 namespace ketjit::runtime {
 namespace {
 
-enum Stream : uint64_t { kSubset = 16, kOrder };
+enum Stream : uint64_t { kSubset = 16, kOrder, kRound };
 
 }  // namespace
 
@@ -18,12 +18,19 @@ double chance_of_one(std::array<double, 2> weights) {
 Shots::Shots(const Setup& setup, Random random)
     : setup_(setup),
       random_(random),
+      round_random_(random),
       attempts_(setup.one_branch ? 1 : setup.shots, random.fork(kSubset)) {}
+
+void Shots::start_round(size_t round) {
+  if (!first_rate_) first_rate_ = attempts_.rate();
+  round_random_ = random_.fork(kRound).fork(round);
+  attempts_ = Attempts(setup_.shots, round_random_.fork(kSubset));
+}
 
 void Shots::start(Visit& visit) const {
   // Each order of derivative has its own samples. Forward and reverse mode share theirs.
   const unsigned open = visit.experiment->open;
-  visit.random = random_.fork(std::popcount(open)).fork(open ? 0 : attempts_.round());
+  visit.random = round_random_.fork(std::popcount(open)).fork(open ? 0 : attempts_.round());
   visit.shots = open ? setup_.shots : attempts_.trials();
 }
 
@@ -54,7 +61,8 @@ bool Shots::accept(const Visit& visit, Query& query) {
 }
 
 void Shots::finish(Results& results) const {
-  const double probability = setup_.one_branch ? 1 : acceptance_ * attempts_.rate();
+  const double probability =
+      setup_.one_branch ? 1 : acceptance_ * first_rate_.value_or(attempts_.rate());
   results.average_shots(probability);
   results.shuffle_samples(random_.fork(kOrder));
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "execute/attempts.hpp"
 #include "execute/query.hpp"
@@ -15,6 +16,9 @@ namespace ketjit::runtime {
 class Shots {
  public:
   Shots(const Setup& setup, Random random);
+
+  // For each round but the first: all the shots start again, with new random numbers.
+  void start_round(size_t round);
 
   // Gives the first visit of a pass its shots and its stream.
   void start(Visit& visit) const;
@@ -33,7 +37,9 @@ class Shots {
  private:
   const Setup& setup_;
   const Random random_;
+  Random round_random_;
   Attempts attempts_;
+  std::optional<double> first_rate_;  // Of the first round, once that is over.
   double acceptance_ = 1;
 };
 

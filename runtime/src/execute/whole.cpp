@@ -14,7 +14,7 @@ namespace {
 using namespace sampling;
 using Kind = Readout::Kind;
 
-// Each basis takes a run of its own, where the walk measures each of its final states in all.
+// Each basis takes a run of its own. Without noise, the walk measures each final state in all.
 constexpr size_t kMostBasesOnAStateVector = 16;
 
 // Adds up the lots of one basis. Its sums are whole numbers, so their order leaves no trace.
@@ -139,8 +139,7 @@ bool sample(const Sampler& sampler, const Setup& setup, const Script& script, Ra
       (!bases.back().is_computational && std::ranges::any_of(script.read, is_read))) {
     bases.push_back({true, std::vector<int>(setup.wires), {}});
   }
-  if (setup.declaration().bits_per_wire > 0 && bases.size() > kMostBasesOnAStateVector)
-    return false;
+  if (!setup.has(Feature::kChannels) && bases.size() > kMostBasesOnAStateVector) return false;
   std::optional<Delivery> delivery;
   for (size_t i = 0; i < bases.size(); ++i) {
     Basis& basis = bases[i];
