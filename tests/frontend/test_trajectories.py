@@ -191,6 +191,32 @@ def test_twenty_noisy_wires_with_a_noise_model_and_readout_error():
         qjit(noisy)(2.4)
 
 
+@pytest.mark.parametrize("is_clifford", [False, True])
+@pytest.mark.parametrize("is_raw", [True, False], ids=["raw", "single-branch-statistics"])
+def test_noise_in_one_branch_stays_on_the_density_matrix(is_raw, is_clifford):
+    def circuit(follows_one):
+        qml.Hadamard(0) if is_clifford else qml.RY(1.5, 0)
+        for wire in range(7):
+            qml.CNOT([wire, wire + 1])
+            qml.BitFlip(0.1, wire + 1) if is_clifford else qml.AmplitudeDamping(0.1, wire + 1)
+        bit = qml.measure(0)
+        qml.cond(bit, qml.X)(0)
+        return [qml.sample(wires=range(8))] + [bit] * (follows_one and is_raw)
+
+    def compiled(follows_one, **options):
+        method = "single-branch-statistics" if follows_one and not is_raw else None
+        device = qml.device("default.mixed", wires=8)
+        node = qml.QNode(lambda: circuit(follows_one), device, shots=20, mcm_method=method)
+        return qjit(node, seed=0, **options)
+
+    assert compiled(False).resources().simulator != "density"
+    assert compiled(True).resources().simulator == "density"
+    samples = compiled(True)()[0]
+    assert samples.shape == (20, 8) and not samples[:, 0].any()
+    with pytest.raises(ketjit.CompileError, match=r"single branch. Use simulator='density'"):
+        compiled(True, simulator="trajectories")()
+
+
 def test_what_it_cannot_run_is_named():
     with pytest.raises(ketjit.CompileError, match=r"trajectories.py:\d+: .*without shots"):
         qjit(qnode(2)(noisy_mean), simulator="trajectories")(0.3)
