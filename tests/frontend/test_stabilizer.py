@@ -271,3 +271,28 @@ def test_forcing_it_names_the_gate_that_is_no_clifford(gate, name):
     circuit = qnode(3)(lambda x: (qml.H(0), gate(x), qml.expval(qml.X(0)))[2])
     with pytest.raises(ketjit.CompileError, match=rf"test_stabilizer.py:\d+: .*{name}"):
         qjit(circuit, simulator="stabilizer")(0.5)
+
+
+@pytest.mark.parametrize(
+    ("wires", "shots", "is_noisy"),
+    [(50, None, False), (300, 10, False), (50, 10, True), (24, None, True)],
+)
+def test_the_gate_that_makes_a_wide_circuit_too_large_is_named(wires, shots, is_noisy):
+    def spoil():
+        qml.T(0)
+
+    @qnode(wires, "default.clifford", shots=shots)
+    def circuit():
+        qml.Hadamard(0)
+        spoil()
+        for wire in range(wires - 1):
+            qml.CNOT([wire, wire + 1])
+            if is_noisy:
+                qml.DepolarizingChannel(0.1, wire)
+        return qml.expval(qml.prod(*map(qml.X, range(wires))))
+
+    line = spoil.__code__.co_firstlineno + 1
+    named = rf"T, which is not a Clifford gate \(\S*test_stabilizer.py:{line}\)"
+    with pytest.raises(Exception, match=named) as caught:
+        qjit(circuit)()
+    assert ("With shots" in str(caught.value)) == (is_noisy and not shots)

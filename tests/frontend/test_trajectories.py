@@ -187,7 +187,7 @@ def test_twenty_noisy_wires_with_a_noise_model_and_readout_error():
     assert abs(compiled(2.4) - 0.996 * (1 - 2 * one)) < 0.2
     found = compiled.resources(2.4)
     assert (found.simulator, found.state_bytes) == ("trajectories", 16 << 20)
-    with pytest.raises(Exception, match="shots"):
+    with pytest.raises(Exception, match="With shots"):
         qjit(noisy)(2.4)
 
 

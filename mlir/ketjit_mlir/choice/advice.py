@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from jaxlib.mlir import ir
 
-from ketjit_mlir.choice.offers import Candidate
+from ketjit_mlir.choice.offers import Candidate, Obstacle
+from ketjit_mlir.choice.stabilizer import Stabilizer
 from ketjit_mlir.cones.steps import wires_of
 from ketjit_mlir.dialects.attributes import is_computed
 from ketjit_mlir.dialects.quantum import Gate
 from ketjit_mlir.dialects.readouts import State
 from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.gates import Kind
-from ketjit_mlir.simulators import DENSITY, MPS, STATE_VECTOR
+from ketjit_mlir.simulators import DENSITY, MPS, STABILIZER, STATE_VECTOR, TRAJECTORIES
 
 _BITS_THAT_FIT = 22  # On any machine.
 _BITS_OF_A_LARGE_MACHINE = 30
@@ -20,10 +23,24 @@ _LIMIT = 'On qml.device("default.tensor", max_bond_dim=64) it may also truncate.
 
 def texts_for_messages(circuit: ir.Operation, device: Device, site: str) -> dict[str, str]:
     """The attributes `site` and `advice`, for the calls that may need them."""
-    bits = {x.name: x.bits_per_wire for x in (STATE_VECTOR, DENSITY)}.get(device.simulator, 0)
+    dense = STATE_VECTOR, DENSITY, TRAJECTORIES
+    bits = {x.name: x.bits_per_wire for x in dense}.get(device.simulator, 0)
     if bits * device.widest > _BITS_THAT_FIT:
-        return {"site": site, "advice": _advice(Candidate(circuit, device))}
+        candidate = Candidate(circuit, device)
+        return {"site": site, "advice": _why_not_stabilizer(candidate) + _advice(candidate)}
     return {"site": site} if device.simulator == MPS.name else {}
+
+
+def _why_not_stabilizer(candidate: Candidate) -> str:
+    """For the device that promises any number of wires."""
+    if candidate.device.prefers != STABILIZER.name:
+        return ""
+    unsettled = dataclasses.replace(candidate.device, simulator="")
+    found = Stabilizer().assess(Candidate(candidate.circuit, unsettled))
+    if not isinstance(found, Obstacle):
+        return ""
+    where = f" ({found.site})" if found.site else ""
+    return f"The simulator '{STABILIZER.name}' would fit, but cannot run {found.what}{where}. "
 
 
 def _advice(candidate: Candidate) -> str:
@@ -32,7 +49,7 @@ def _advice(candidate: Candidate) -> str:
     if any(isinstance(op, State) for op in ops):
         return "qml.state needs every amplitude. Return expectation values or samples instead."
     if any(gate.info.kind is Kind.CHANNEL for gate in gates):
-        if device.wires <= _BITS_OF_A_LARGE_MACHINE:
+        if device.wires <= _BITS_OF_A_LARGE_MACHINE and device.simulator == DENSITY.name:
             return 'With shots, simulator="trajectories" needs only a state vector.'
         return (
             "With noise, so many wires need a Clifford circuit with shots, or a local observable."
