@@ -138,7 +138,7 @@ def test_keep_intermediate_writes_files_that_ketjit_opt_reads(tmp_path, monkeypa
     assert [file.stem for file in files[:2] + files[-1:]] == [
         "0-traced",
         "1-drop-identities",
-        "7-lower",
+        "8-lower",
     ]
     assert "test_qjit.py" in files[0].read_text()
     results = {optimise(file.read_text(), ["gradient", "lower"]) for file in files}
