@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -69,7 +70,20 @@ def is_redefined(op: Any) -> bool:
     return overrides(op, *MATRIX, *SPECTRUM)
 
 
+# Each step of a measurement asks about the same Hamiltonian. An operator's own hash is too slow.
+_plain_sums: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+def _has_a_redefined_part(op: Any) -> bool:
+    if id(op) in _plain_sums:
+        return False
+    found = any(map(is_redefined, one_of_each_class(op)))
+    if not found and isinstance(op, qml.ops.Sum):
+        _plain_sums[id(op)] = op
+    return found
+
+
 def pauli_rep(op: Any) -> Any:
     """The operator's Pauli words, unless a part of it has a matrix of its own."""
     words = op.pauli_rep
-    return None if words is None or any(map(is_redefined, one_of_each_class(op))) else words
+    return None if words is None or _has_a_redefined_part(op) else words
