@@ -11,6 +11,8 @@ import warnings
 from collections.abc import Iterable, Iterator
 from types import FrameType
 
+from ketjit._compat.frames import innermost_frame
+
 _LIBRARIES = frozenset(
     "ketjit ketjit_mlir ketjit_runtime pennylane jax jaxlib malt autoray abc contextlib "
     "copy functools".split()
@@ -49,10 +51,7 @@ def is_library_frame(frame: FrameType) -> bool:
 
 def user_frame() -> FrameType | None:
     """The innermost frame of the user's own code."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None and is_library_frame(frame):
-        frame = frame.f_back
-    return frame
+    return innermost_frame(is_library_frame)
 
 
 @functools.lru_cache(maxsize=4096)

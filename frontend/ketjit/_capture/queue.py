@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
-import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -19,6 +18,7 @@ from ketjit._base.errors import CompileError, located, user_frame, user_site
 from ketjit._base.tracing_state import is_tracing
 from ketjit._capture.target import CaptureTarget
 from ketjit._compat.bytecode import drops_the_result
+from ketjit._compat.frames import module_called_by
 from ketjit._compat.pennylane_internals import own_queues
 
 # The modules of `qml.RX(...)`, `adjoint` and `ctrl`. Others make operators for their own use.
@@ -121,10 +121,8 @@ def _name(obj: Any) -> str:
 
 def _is_bare_statement() -> bool:
     """Whether the user's code makes an operator and drops it. One that it keeps may be of use."""
-    user, callee = user_frame(), sys._getframe()
-    while callee.f_back is not None and callee.f_back is not user:
-        callee = callee.f_back
-    if user is None or not callee.f_globals["__name__"].endswith(_MAKERS_OF_OPERATORS):
+    user = user_frame()
+    if user is None or not module_called_by(user).endswith(_MAKERS_OF_OPERATORS):
         return False
     return drops_the_result(user)
 
