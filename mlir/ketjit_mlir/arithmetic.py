@@ -1,11 +1,9 @@
-"""What the functions of `quantum.compute` give, for integers and for arrays of them."""
+"""What the functions of `quantum.compute` give."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-
-import numpy as np
 
 _HALF = 1 << 63
 
@@ -33,9 +31,3 @@ _FUNCTIONS: dict[str, Callable[..., int]] = {
 
 def compute(function: str, *inputs: int) -> int:
     return (_FUNCTIONS[function](*inputs) + _HALF) % (2 * _HALF) - _HALF
-
-
-def compute_each(function: str, *inputs: np.ndarray) -> np.ndarray:
-    """For arrays of Python's integers, which broadcast."""
-    each = np.frompyfunc(lambda *numbers: compute(function, *numbers), len(inputs), 1)
-    return np.asarray(each(*inputs), object)
