@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from ketjit_mlir.simulators import Feature
+from runtime.reference import reference
 from runtime.tables import (
     ADJOINT,
     DIFFERENCE,
@@ -15,7 +16,6 @@ from runtime.tables import (
     execute,
     on_methods,
     on_simulators,
-    reference,
 )
 
 RANDOM = np.random.default_rng(5)
