@@ -72,7 +72,7 @@ class Metric {
       for (size_t d = first; d < first + size; ++d) {
         if (!ranges_[d].is_empty()) moving.push_back(d);
       }
-      std::ranges::stable_sort(moving, {}, [&](size_t d) { return ranges_[d].first; });
+      std::ranges::sort(moving, {}, [&](size_t d) { return std::pair(ranges_[d].first, d); });
       if (!moving.empty()) write_block(moving);
       first += size;
     }

@@ -25,8 +25,9 @@ std::vector<Leg> prepare_legs(const Simulator& simulator, const Stretch& stretch
 }
 
 LegQueries::LegQueries(const Query& query) : query_(query), waiting_(query.readouts.size()) {
-  std::iota(waiting_.rbegin(), waiting_.rend(), 0);
-  std::ranges::stable_sort(waiting_, {}, [&](size_t i) { return query.readouts[i].later; });
+  std::iota(waiting_.begin(), waiting_.end(), 0);
+  // The last one is read first, and of those at one place the first of the query.
+  std::ranges::sort(waiting_, {}, [&](size_t i) { return std::pair(query.readouts[i].later, ~i); });
 }
 
 Query LegQueries::after(const Leg& leg) {

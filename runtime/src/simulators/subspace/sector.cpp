@@ -67,7 +67,7 @@ std::shared_ptr<const Sector> Sector::of(const Charges& charges, int copies) {
 void Sector::choose_rows() {
   const auto size_of = [&](Wires x) { return binomial(count(x), count(x & charges_.member)); };
   std::vector<Wires> groups = charges_.groups;
-  std::ranges::stable_sort(groups, std::greater{}, size_of);
+  std::ranges::sort(groups, {}, [&](Wires x) { return std::pair(-size_of(x), x); });
   row_wires_ = ~Wires{0};
   const double largest = groups.empty() ? 1 : size_of(groups[0]);
   if (largest > kLongestWholeGroup && largest * largest > 64 * charges_.size()) {
