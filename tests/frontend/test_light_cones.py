@@ -67,6 +67,30 @@ def test_a_loop_widens_the_cone_only_by_its_own_steps():
     assert np.isclose(compiled(0.4), qnode(0.4, False))
 
 
+def cnot(*before):
+    for gate in before:
+        gate(1)
+    qml.CNOT([0, 1])
+
+
+@pytest.mark.parametrize(
+    "gates",
+    [
+        lambda x: (qml.cond(x > 0, cnot)(), cnot(qml.S)),
+        lambda x: (qml.cond(qml.measure(2), cnot)(), cnot(qml.S)),
+        lambda x: qml.cond(x > 0, cnot, lambda: cnot(qml.S))(),
+    ],
+)
+def test_two_cnots_of_which_only_one_may_act_are_no_zz_rotation(gates):
+    @qml.qnode(qml.device("default.qubit", wires=3))
+    def circuit(x):
+        qml.AngleEmbedding(np.array([0.5, 0.9, 1.3]), range(3))
+        gates(x)
+        return qml.expval(qml.Z(1))
+
+    np.testing.assert_allclose(*([fn(0.3), fn(-0.3)] for fn in (qjit(circuit), circuit)))
+
+
 def random_gate(rng, x, wires, noise):
     """Mostly of a kind that commutes with something."""
     a, angle = int(rng.integers(wires - 2)), x[rng.integers(len(x))]

@@ -139,8 +139,11 @@ class Steps:
     ) -> list[Step | Run]:
         """A step only ever widens a cone, so a branch is read as if both its sides ran."""
         own = cast(tuple[int, ...], wires_of(item))
-        ops = (inner for block in circuits.blocks(op) for inner in circuits.chain(block))
-        steps = self._read(ops, number, controls + own)
+        steps = [
+            step
+            for block in circuits.blocks(op)
+            for step in self._read(circuits.chain(block), number, controls + own)
+        ]
         if isinstance(item, Adjoint):
             steps = _reversed(steps)
         elif op.name in ("scf.for", "scf.while"):
@@ -195,7 +198,11 @@ class Steps:
         return bool(abs(columns.conj().T @ columns - np.eye(columns.shape[1])).max() < _ROUNDING)
 
     def _join_conjugation(self, cnot: Gate, steps: list[Step | Run]) -> None:
-        """Diagonal gates between two equal CNOTs, as in a ZZ rotation, are one diagonal step."""
+        """Diagonal gates between two equal CNOTs, as in a ZZ rotation, are one diagonal step.
+
+        The CNOTs must stand in one block. Otherwise a branch or a control may let only one act.
+        """
+        parent = self.entries[-1].parent
         entries: tuple[int, ...] = ()
         wires: set[int] = set()
         for back, step in enumerate(reversed(steps[-_MOST_CONJUGATED - 2 :]), 1):
@@ -203,9 +210,10 @@ class Steps:
                 return
             entries += step.entries
             wires.update(wire for wire, _ in step.axes)
+            first = self.entries[step.entries[0]]
             if back == 1:
                 last = step
-            elif step.axes == last.axes and self.entries[step.entries[0]].item == cnot:
+            elif step.axes == last.axes and (first.item, first.parent) == (cnot, parent):
                 steps[-back:] = [Step(entries, [(wire, Z) for wire in wires])]
                 return
             elif not all(axes & Z for _, axes in step.axes):
