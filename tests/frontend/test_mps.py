@@ -115,8 +115,34 @@ def test_zero_angles_keep_their_gradient_at_the_bond_one():
     assert weight == 0 and np.isclose(slope, -1)
 
 
+def test_a_cut_is_the_best_one_and_tells_what_it_drops():
+    """Only the last of four gates across the middle overfills a bond. Some weights are equal."""
+
+    def circuit(x):
+        brickwork(x, qml.IsingXX)
+        return qml.state(), discarded_weight()
+
+    x = np.random.default_rng(4).normal(size=(8, 8, 2))
+    points = np.pi / 2 * np.sign(x) + np.multiply.outer([0.5, 1e-3, 1e-9, 0], x)
+    devices = tensor_device(8, max_bond_dim=8), qml.device("default.qubit", wires=8)
+    (found, weights), (exact, _) = (qjit(jax.vmap(qml.QNode(circuit, d)))(points) for d in devices)
+    least = np.sum(np.linalg.svd(exact.reshape(-1, 16, 16), compute_uv=False)[:, 8:] ** 2, 1)
+    assert least.min() > 1e-4
+    assert_close([weights, 1 - abs(np.sum(found.conj() * exact, 1)) ** 2], [least, least], 1e-12)
+
+
+def test_large_bonds_are_exact():
+    @qml.qnode(qml.device("default.qubit", wires=16))
+    def circuit(x):
+        brickwork(x)
+        return qml.expval(heisenberg(16))
+
+    x = np.random.default_rng(5).normal(size=(17, 16, 2))
+    assert_close(qjit(circuit, simulator="mps")(x), qjit(circuit)(x))
+
+
 def test_a_truncated_gradient_is_that_of_the_truncated_value():
-    @qml.qnode(tensor_device(10, max_bond_dim=3))
+    @qml.qnode(tensor_device(10, max_bond_dim=5))
     def circuit(x):
         brickwork(x)
         qml.CRZ(x[0, 0, 0], [7, 2])

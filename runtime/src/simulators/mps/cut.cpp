@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "simulators/mps/leading.hpp"
+#include "simulators/mps/qr.hpp"
 
 namespace ketjit::runtime::mps {
 namespace {
@@ -48,8 +49,8 @@ void record(Factors& factors, Node source, std::function<Matrix(Matrix, Matrix)>
 
 // What it drops is too slight to matter for the norm or the derivative.
 Factors by_qr(const Tensor& matrix, const PivotedQr& qr, double weight, Losses& losses) {
-  const double dropped = note_dropped(qr.dropped_weight() / weight, matrix.value, losses);
-  const Matrix isometry = qr.isometry();
+  const double dropped = note_dropped(qr.dropped_weight / weight, matrix.value, losses);
+  const Matrix& isometry = qr.isometry;
   Factors factors{{isometry}, {qr.rest()}};
   const bool can_turn = isometry.columns < isometry.rows;
   if (matrix.tangent) factors.rest.tangent = product(isometry, matrix.tangent, Dagger::kFirst);
@@ -61,7 +62,8 @@ Factors by_qr(const Tensor& matrix, const PivotedQr& qr, double weight, Losses& 
     note_tangent(outside, factors.isometry.tangent, weight, dropped, losses);
   }
   if (!matrix.node) return factors;
-  record(factors, matrix.node, [=](Matrix of_isometry, Matrix of_rest) {
+  record(factors, matrix.node, [qr, can_turn](Matrix of_isometry, Matrix of_rest) {
+    const Matrix& isometry = qr.isometry;
     Matrix cotangent;
     if (can_turn) {
       const Matrix inside = product(isometry, of_isometry, Dagger::kFirst);
@@ -164,25 +166,28 @@ Factors cut(const Tensor& matrix, const BondLimits& limits, bool may_be_full, Lo
     const int64_t rank = rank_within(weights, limits, weight);
     return rank < most && weights[rank] > kResolved * weight ? rank : 0;
   };
+  const auto needed_vectors = [&](const std::vector<double>& weights) {
+    const int64_t rank = resolved_rank(weights);
+    return rank > 0 && (matrix.node || matrix.tangent) ? value.rows : rank;
+  };
   // From the quickest way to the surest.
   for (const bool by_gram : {may_be_full, !may_be_full}) {
     if (by_gram && tries_gram) {
-      const Spectrum spectrum =
-          matrix.node ? spectrum_by_gram_matrix(value) : leading_spectrum(value, resolved_rank);
+      const Spectrum spectrum = leading_spectrum(value, weight, needed_vectors);
       if (const int64_t rank = resolved_rank(spectrum.weights)) {
         return projected(matrix, spectrum, rank, weight, losses);
       }
     } else if (!by_gram && tries_qr) {
       const double share = std::sqrt(limits.cutoff / static_cast<double>(value.columns));
       const double floor = std::max(kNegligibleValue, share) * std::sqrt(weight);
-      const PivotedQr qr(value, floor, limits.most_rank);
-      if (qr.dropped_weight() <= kSlight * weight) return by_qr(matrix, qr, weight, losses);
+      const PivotedQr qr = pivoted_qr(value, weight, floor, limits.most_rank);
+      if (qr.dropped_weight <= kSlight * weight) return by_qr(matrix, qr, weight, losses);
     }
   }
   const Spectrum spectrum = spectrum_by_svd(value);
   const int64_t rank = rank_within(spectrum.weights, limits, weight);
   if (rank < value.rows) return projected(matrix, spectrum, rank, weight, losses);
-  return by_qr(matrix, PivotedQr(value, 0, rank), weight, losses);
+  return by_qr(matrix, pivoted_qr(value, weight, 0, rank), weight, losses);
 }
 
 }  // namespace ketjit::runtime::mps

@@ -1,5 +1,5 @@
-// The first left singular vectors of a small matrix, which is all that a cut without a derivative
-// needs. LAPACK takes four times as long for them, and they are most of the work of a run.
+// The first left singular vectors of a matrix. For small ones, which are most of the work of a run,
+// LAPACK takes several times as long.
 #pragma once
 
 #include <functional>
@@ -9,8 +9,8 @@
 namespace ketjit::runtime::mps {
 
 // As `spectrum_by_gram_matrix`, but it may give only as many vectors as `needed` makes of the
-// weights.
-Spectrum leading_spectrum(const Matrix& matrix,
+// weights. `weight` is the matrix's.
+Spectrum leading_spectrum(const Matrix& matrix, double weight,
                           const std::function<int64_t(const std::vector<double>&)>& needed);
 
 }  // namespace ketjit::runtime::mps

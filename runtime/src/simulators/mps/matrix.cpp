@@ -135,8 +135,12 @@ Matrix Matrix::copy() const {
 Matrix Matrix::transposed() const {
   if (!data) return {};
   const Matrix result = uninitialised(columns, rows);
-  for (int64_t j = 0; j < columns; ++j) {
-    for (int64_t i = 0; i < rows; ++i) result(j, i) = (*this)(i, j);
+  constexpr int64_t kAtOnce = 8;  // So that whole cache lines are written.
+  for (int64_t first = 0; first < columns; first += kAtOnce) {
+    const int64_t end = std::min(first + kAtOnce, columns);
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = first; j < end; ++j) result(j, i) = (*this)(i, j);
+    }
   }
   return result;
 }
@@ -181,56 +185,50 @@ Matrix product(const Matrix& a, const Matrix& b, Dagger dagger) {
   return result;
 }
 
-PivotedQr::PivotedQr(const Matrix& matrix, double floor, int64_t most_rank)
-    : packed_(matrix.copy()),
-      reflectors_(std::min(matrix.rows, matrix.columns)),
-      pivots_(matrix.columns) {
-  const int64_t n = matrix.columns, room = (n + 1) * kBlock;
-  call_lapack(kGeqp3, matrix.rows, n, packed_, matrix.rows, pivots_.data(), reflectors_.data(),
-              room_for<Complex>(room), room, room_for<double>(2 * n));
-  most_rank = std::min<int64_t>(most_rank, std::ssize(reflectors_));
-  while (rank_ < most_rank && std::abs(packed_(rank_, rank_)) > floor) ++rank_;
-  for (int& pivot : pivots_) --pivot;
-}
-
-double PivotedQr::dropped_weight() const {
-  double sum = 0;
-  for (int64_t j = rank_; j < packed_.columns; ++j) {
-    for (int64_t i = rank_; i <= j && i < packed_.rows; ++i) {
-      sum += times(packed_(i, j), std::conj(packed_(i, j))).real();
+PivotedQr qr_by_lapack(const Matrix& matrix, double floor, int64_t most_rank) {
+  const int64_t m = matrix.rows, n = matrix.columns, room = (n + 1) * kBlock;
+  const Matrix packed = matrix.copy(), factors = room_for<Complex>(std::min(m, n));
+  PivotedQr qr;
+  qr.pivots.resize(n);
+  call_lapack(kGeqp3, m, n, packed, m, qr.pivots.data(), factors, room_for<Complex>(room), room,
+              room_for<double>(2 * n));
+  for (int& pivot : qr.pivots) --pivot;
+  int64_t rank = 1;
+  while (rank < most_rank && std::abs(packed(rank, rank)) > floor) ++rank;
+  qr.triangle = Matrix::zeros(rank, n);
+  for (int64_t j = 0; j < n; ++j) {
+    std::copy_n(&packed(0, j), std::min(j + 1, rank), &qr.triangle(0, j));
+    for (int64_t i = rank; i <= j && i < m; ++i) {
+      qr.dropped_weight += times(packed(i, j), std::conj(packed(i, j))).real();
     }
   }
-  return sum;
-}
-
-Matrix PivotedQr::isometry() const {
-  const Matrix result = packed_.some_columns(0, rank_).copy();
-  call_lapack(kUngqr, result.rows, rank_, rank_, result, result.rows, reflectors_.data(),
-              room_for<Complex>(rank_ * kBlock), rank_ * kBlock);
-  return result;
+  qr.isometry = packed.some_columns(0, rank).copy();
+  call_lapack(kUngqr, m, rank, rank, qr.isometry, m, factors, room_for<Complex>(rank * kBlock),
+              rank * kBlock);
+  return qr;
 }
 
 Matrix PivotedQr::rest() const {
-  const Matrix result = Matrix::zeros(rank_, packed_.columns);
+  const Matrix result = Matrix::uninitialised(triangle.rows, triangle.columns);
   for (int64_t j = 0; j < result.columns; ++j) {
-    std::copy_n(&packed_(0, j), std::min(j + 1, rank_), &result(0, pivots_[j]));
+    std::copy_n(&triangle(0, j), result.rows, &result(0, pivots[j]));
   }
   return result;
 }
 
 Matrix PivotedQr::divide(const Matrix& matrix) const {
-  const int64_t rows = matrix.rows;
-  const Matrix result = Matrix::uninitialised(rows, rank_);
-  for (int64_t j = 0; j < rank_; ++j) std::copy_n(&matrix(0, pivots_[j]), rows, &result(0, j));
-  call(kTrsm, 'R', 'U', 'N', 'N', rows, rank_, Complex(1), packed_, packed_.rows, result, rows);
+  const int64_t rows = matrix.rows, rank = triangle.rows;
+  const Matrix result = Matrix::uninitialised(rows, rank);
+  for (int64_t j = 0; j < rank; ++j) std::copy_n(&matrix(0, pivots[j]), rows, &result(0, j));
+  call(kTrsm, 'R', 'U', 'N', 'N', rows, rank, Complex(1), triangle, rank, result, rows);
   return result;
 }
 
 Matrix PivotedQr::divide_by_adjoint(const Matrix& matrix) const {
-  const int64_t rows = matrix.rows;
-  const Matrix solved = matrix.copy(), result = Matrix::zeros(rows, packed_.columns);
-  call(kTrsm, 'R', 'U', 'C', 'N', rows, rank_, Complex(1), packed_, packed_.rows, solved, rows);
-  for (int64_t j = 0; j < rank_; ++j) std::copy_n(&solved(0, j), rows, &result(0, pivots_[j]));
+  const int64_t rows = matrix.rows, rank = triangle.rows;
+  const Matrix solved = matrix.copy(), result = Matrix::zeros(rows, triangle.columns);
+  call(kTrsm, 'R', 'U', 'C', 'N', rows, rank, Complex(1), triangle, rank, solved, rows);
+  for (int64_t j = 0; j < rank; ++j) std::copy_n(&solved(0, j), rows, &result(0, pivots[j]));
   return result;
 }
 

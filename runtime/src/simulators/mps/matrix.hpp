@@ -53,26 +53,20 @@ void add_product(Matrix& sum, const Matrix& a, const Matrix& b, Dagger dagger = 
                  double factor = 1);
 Matrix product(const Matrix& a, const Matrix& b, Dagger dagger = Dagger::kNone);
 
-// matrix = isometry * rest, up to columns whose norm is at most `floor`, or that exceed the rank.
-class PivotedQr {
- public:
-  PivotedQr(const Matrix& matrix, double floor, int64_t most_rank);
-
-  int64_t rank() const { return rank_; }
-  double dropped_weight() const;
-  Matrix isometry() const;
-  Matrix rest() const;
-
+// The columns of a matrix, in the order of the pivots, as an isometry times a triangle.
+struct PivotedQr {
+  Matrix rest() const;  // The triangle, in the matrix's order.
   // Multiplies on the right by a right inverse of `rest`, or by the adjoint of that.
   Matrix divide(const Matrix& matrix) const;
   Matrix divide_by_adjoint(const Matrix& matrix) const;
 
- private:
-  Matrix packed_;
-  std::vector<Complex> reflectors_;
-  std::vector<int> pivots_;
-  int64_t rank_ = 1;
+  Matrix isometry, triangle;
+  std::vector<int> pivots;
+  double dropped_weight = 0;
 };
+
+// See qr.hpp. The rank may not exceed either side.
+PivotedQr qr_by_lapack(const Matrix& matrix, double floor, int64_t most_rank);
 
 // All the left singular vectors, and the square of each one's value, from the largest down.
 struct Spectrum {

@@ -125,11 +125,33 @@ Matrix Observables::expectations(const Matrix& amplitudes) const {
   return found;
 }
 
+double Observables::sum_of(size_t readout, const Chain& chain, const double* values) const {
+  const double one = 1;
+  std::vector<const double*> cotangents(readouts_.size());
+  cotangents[readout] = &one;
+  const Tensor coefficients{weights(values, cotangents)};
+  return sandwich({Matrix::identity(1)}, chain, mpo_, coefficients, chain).value(0).real();
+}
+
 void Observables::read(const Chain& chain, const double* values,
                        std::span<double* const> results) const {
   if (std::ranges::all_of(results, std::logical_not{})) return;
-  Tape tape;
+  std::vector<size_t> wanted;  // Those that need more than the norm.
+  const double norm = chain.is_finite() ? chain.weight() : NAN;
+  for_each([&](const Readout& readout, size_t number, int64_t) {
+    double* const result = results[number];
+    if (!result) return;
+    if (readout.kind != Kind::kMean) return wanted.push_back(number);
+    if (readout.is_discarded_weight) *result += chain.losses().weight * norm;
+    for (int64_t i = 0; i < readout.size; ++i) result[i] += values[readout.slot + i] * norm;
+  });
+  if (wanted.empty()) return;
   const Matrix amplitudes = suit_amplitudes(chain) ? chain.amplitudes().value : Matrix();
+  if (!amplitudes && wanted.size() == 1 && readouts_[wanted[0]].kind == Kind::kExpectation) {
+    *results[wanted[0]] += sum_of(wanted[0], chain, values);
+    return;
+  }
+  Tape tape;
   const Matrix all = amplitudes ? expectations(amplitudes)
                                 : expectations(chain, Matrix::zeros(words_.size(), 1), tape);
   for_each([&](const Readout& readout, size_t number, int64_t first) {
@@ -142,13 +164,11 @@ void Observables::read(const Chain& chain, const double* values,
     for (size_t i = 0; i < readout.rows.size(); ++i) {
       *result += times(entry_of(values + readout.slot, i), own[i]).real();
     }
-    if (readout.is_discarded_weight) *result += chain.losses().weight * own->real();
     for (int64_t i = 0, width = width_of(readout, sites_); i < width; ++i) {
       const auto part = [&](Complex entry) { return i % 2 ? entry.imag() : entry.real(); };
       if (readout.kind == Kind::kProbabilities) result[i] += std::max(own[i].real(), 0.0);
       if (readout.kind == Kind::kDensity) result[i] += part(own[i / 2]);
       if (readout.kind == Kind::kState) result[i] += part(amplitudes(mirrored(i / 2, sites_)));
-      if (readout.kind == Kind::kMean) result[i] += values[readout.slot + i] * own->real();
     }
   });
 }

@@ -25,6 +25,8 @@ class Observables {
   bool suit_amplitudes(const Chain& chain) const;
   // The loss is the sum of the words' expectations, each times its weight.
   Matrix weights(const double* values, Cotangents cotangents) const;
+  // One readout that is a number. It takes half as long as the expectations of all the words.
+  double sum_of(size_t readout, const Chain& chain, const double* values) const;
   // Of each word. It pulls the tape, which may be that of the chain.
   Matrix expectations(const Chain& chain, const Matrix& weights, Tape& tape) const;
   Matrix expectations(const Matrix& amplitudes) const;
