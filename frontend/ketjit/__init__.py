@@ -4,6 +4,7 @@ from importlib import metadata as _metadata
 
 from ketjit import _dynamics, debug, multiobjective, passes, runtime  # noqa: F401
 from ketjit._api.about import about
+from ketjit._api.loaded import load
 from ketjit._api.mitigation import mitigate_with_zne
 from ketjit._api.pipelines import pipeline
 from ketjit._api.qjit import QJIT, qjit
@@ -24,7 +25,6 @@ from ketjit._devices import NativeDevice, Target
 from ketjit._measurements.truncation import discarded_weight
 from ketjit._qnode.metric import metric_tensor
 from ketjit._qnode.qnode import call_qnode as _call_qnode
-from ketjit._saving import load
 from ketjit_runtime import TruncationWarning
 from ketjit_runtime import register_calls as _register_calls
 

@@ -2,7 +2,11 @@
 
 import collections
 import dataclasses
+import decimal
+import functools
 import json
+import os
+import signal
 import subprocess
 import sys
 import zipfile
@@ -18,6 +22,7 @@ from jax.experimental import serialize_executable
 
 import ketjit
 from ketjit import CompileError, qjit
+from ketjit._saving.statics import text_of
 from support import assert_same, qnode
 
 SAVED = Path(__file__).parent / "saved"
@@ -49,11 +54,16 @@ def saved(path, compiled, *args, **kwargs):
     return ketjit.load(path)
 
 
+def member(path, name):
+    with zipfile.ZipFile(path) as archive:
+        return archive.read(name).decode()
+
+
 X = np.array([0.3, 0.5])
 VALUE, GRADIENT = np.cos(X).prod(), -np.sin(X) * np.cos(X[::-1])
 
 IN_A_NEW_PROCESS = """
-import json, sys, jax, numpy as np, ketjit
+import json, jax, numpy as np, ketjit
 from jax.experimental import serialize_executable
 
 x = np.array([0.3, 0.5])
@@ -65,7 +75,7 @@ state = ketjit.load("start")(x)
 for _ in range(2):
     x, state, lowest = step(x, state)
 assert int(state[0].count) == 2
-found = x, lowest, exported, executable, ketjit.load("seeded")(), ketjit.load("unseeded")()
+found = x, lowest, exported, executable, ketjit.load("coins")(), ketjit.load("simulators")(0.3)
 print(json.dumps(jax.tree.map(lambda x: x.tolist(), found)))
 """
 
@@ -80,9 +90,9 @@ def test_programs_give_the_same_numbers_in_a_new_process(tmp_path):
 
     step.save(tmp_path / "step", jax.ShapeDtypeStruct((2,), float), jax.eval_shape(adam.init, X))
     qjit(adam.init).save(tmp_path / "start", X)
-    qjit(coins(seed=5)).save(tmp_path / "seeded")
-    unseeded = qjit(coins())
-    unseeded.save(tmp_path / "unseeded")
+    qjit(every_simulator).save(tmp_path / "simulators", 0.3)
+    two_coins = qjit(lambda: (coins(seed=5)(), coins()()))
+    two_coins.save(tmp_path / "coins")
     both = jax.jit(qjit(lambda x: (cosines(x), coins()().sum())))
     ours = [jax.export.DisabledSafetyCheck.custom_call(f"ketjit_{x}") for x in ("execute", "draw")]
     (tmp_path / "exported").write_bytes(
@@ -92,7 +102,7 @@ def test_programs_give_the_same_numbers_in_a_new_process(tmp_path):
     (tmp_path / "executable").write_bytes(executable)
 
     output = subprocess.check_output([sys.executable, "-c", IN_A_NEW_PROCESS], cwd=tmp_path)
-    x, lowest, exported, executable, seeded, fresh = json.loads(output)
+    x, lowest, exported, executable, (seeded, fresh), simulated = json.loads(output)
     wanted, state = X, adam.init(X)
     for _ in range(2):
         before = wanted
@@ -101,8 +111,58 @@ def test_programs_give_the_same_numbers_in_a_new_process(tmp_path):
     assert_same((np.array(x), lowest), (wanted, before.min()))
     for value, heads in exported, executable:
         assert value == pytest.approx(VALUE) and 8 < heads < 56
-    assert seeded == qjit(coins(seed=5))().tolist()
-    assert fresh != unseeded().tolist()
+    assert [seeded == here.tolist() for here in two_coins()] == [True, False]
+    assert fresh != two_coins()[1].tolist()
+    assert simulated == pytest.approx(of_every_simulator(0.3))
+
+
+def hops(x):
+    qml.BasisState(np.array([1, 0, 0]), range(3))
+    qml.SingleExcitation(x, [0, 1])
+    return qml.expval(qml.Z(0))
+
+
+def flips(x):
+    qml.BitFlip(x / x, 0)
+    return qml.expval(qml.Z(0))
+
+
+def evolves(x):
+    qml.evolve(qml.sum(*(qml.X(k) + qml.Z(k) for k in range(8))), x)
+    return qml.expval(qml.sum(*map(qml.Z, range(8))))
+
+
+def turns(x):
+    for wire in range(40):
+        qml.RX(x, wire)
+    return qml.expval(qml.sum(*map(qml.Z, range(40))))
+
+
+def every_simulator(x):
+    """The program of saved/version1_simulators.ketjit."""
+    slope = ketjit.grad(qnode()(hops))
+    programs = {
+        **{name: qjit(slope, simulator=name) for name in ("density", "subspace", "mps", "xla")},
+        "stabilizer": qjit(qnode(shots=5)(flips), simulator="stabilizer"),
+        "trajectories": qjit(qnode(shots=5)(flips), simulator="trajectories"),
+        "shifts": ketjit.grad(qnode(diff_method="parameter-shift")(hops)),
+        "target": qjit(slope, target=ketjit.Target(["RZ", "SX", "CZ"])),
+        "metric": ketjit.metric_tensor(qnode()(hops)),
+        "evolution": qnode(8)(evolves),
+        "cones": ketjit.grad(qnode(40)(turns)),
+    }
+    return {name: program(x) for name, program in programs.items()}
+
+
+def of_every_simulator(x):
+    slopes = dict.fromkeys(["density", "subspace", "mps", "xla", "shifts", "target"], np.sin(x))
+    others = {"metric": 0.25, "evolution": 4 + 4 * np.cos(8**0.5 * x), "cones": -40 * np.sin(x)}
+    return slopes | others | {"stabilizer": -1, "trajectories": -1}
+
+
+def test_every_simulator_runs_from_a_file_of_version_1():
+    found = ketjit.load(SAVED / "version1_simulators.ketjit")(0.4)
+    assert_same(found, of_every_simulator(0.4))
 
 
 def many_kinds(params, key, rounds):
@@ -134,21 +194,24 @@ def many_kinds(params, key, rounds):
         return noisy(p["a"]) + closed(p["b"][0]) + open_(p["b"][1])
 
     ketjit.debug_assert(params["a"] > 0, "a must be positive")
-    return ketjit.value_and_grad(loss)(params), coins(seed=1)(), jax.random.split(key)[0], None
+    counts = qjit(qnode(30, shots=3)(lambda: [qml.X(0), qml.counts()][1]))()
+    others = jax.random.split(key)[0], None, "done", counts
+    return ketjit.value_and_grad(loss)(params), coins(seed=1)(), others
 
 
-@pytest.mark.parametrize("name", ["today", *sorted(x.name for x in SAVED.iterdir())])
+@pytest.mark.parametrize("name", ["today", "version1.ketjit"])
 def test_every_format_version_runs(name, path):
     params, key = {"a": 0.2, "b": (0.3, 0.4)}, jax.random.key(1)
     if name == "today":
-        qjit(many_kinds, static_argnames="rounds").save(path, params, key, rounds=3)
+        qjit(many_kinds, static_argnames="rounds", counts="dict").save(path, params, key, rounds=3)
     loaded = ketjit.load(path if name == "today" else SAVED / name)
-    (value, gradient), samples, next_key, nothing = loaded(params, key, 3)
+    (value, gradient), samples, (next_key, *others) = loaded(params, key, 3)
     assert_same(value, 0.8 * np.cos(0.2) + np.cos(0.9) + (1 + np.cos(0.4)) / 2)
     assert_same(gradient, {"a": -0.8 * np.sin(0.2), "b": (-3 * np.sin(0.9), -np.sin(0.4) / 2)})
     assert samples.shape == (64, 1) and 8 < samples.sum() < 56
     assert np.any(samples != loaded(key=key, rounds=3, params=params)[1])
-    assert next_key == jax.random.split(key)[0] and nothing is None
+    assert next_key == jax.random.split(key)[0]
+    assert others == [None, "done", {"1" + "0" * 29: 3}]
     with pytest.raises(RuntimeError, match=r"test_saving.py:\d+: a must be positive"):
         loaded(params | {"a": -1}, key, 3)
     with pytest.raises(ValueError, match=r"key<fry>\[\], 3\), but got .*, 4\)"):
@@ -163,6 +226,7 @@ def test_a_loaded_program_composes(path):
         jax.grad(lambda x: loaded(x)[0])(X)
     again = saved(path, qjit(lambda x: loaded(x)[1]), X)
     assert_same(again(X), GRADIENT)
+    assert "ketjit_execute" not in member(path, "program.mlir")
 
     draw = saved(path, qjit(coins()))
     rows = jax.lax.scan(lambda _, __: (None, draw()), None, length=2)[1]
@@ -171,11 +235,47 @@ def test_a_loaded_program_composes(path):
     assert np.any(rows[0] != rows[1])
 
 
+def test_seeds_hold_around_a_loaded_program(path):
+    draw = saved(path, qjit(coins()))
+    seeded = qjit(lambda: (draw(), draw()), seed=1)
+    assert_same(seeded(), seeded())
+    assert not np.array_equal(*seeded())
+
+    draw = saved(path, qjit(coins(seed=2)))
+    again = saved(path, qjit(lambda: draw()))
+    assert_same([again(), again()], [draw(), draw()])
+
+
+def test_an_assertion_holds_where_no_result_is_read(path):
+    check = saved(path, qjit(lambda x: ketjit.debug_assert(x > 0, "not positive")), 1.0)
+    assert check(1.0) is None
+    for fn in check, qjit(lambda x: [check(x), x][1]):
+        with pytest.raises(RuntimeError, match="not positive"):
+            fn(-1.0)
+
+
+def test_results_belong_to_the_framework_of_the_arguments(path):
+    loaded = saved(path, qjit(cosines), qml.numpy.array(X))
+
+    def train(fn):
+        np.random.seed(0)
+        optimiser = qml.SPSAOptimizer(maxiter=2)
+        return optimiser.step(fn, optimiser.step(fn, qml.numpy.array(X)))
+
+    assert_same(train(loaded), train(cosines))
+    with pytest.raises(ketjit.DifferentiableCompileError, match="Save the function's gradient"):
+        qml.grad(loaded)(qml.numpy.array(X))
+
+
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass
 class Model:
     weights: jax.Array
     activation: object = dataclasses.field(metadata={"static": True})
+
+    @qjit
+    def total(self, x):
+        return self.activation(self.weights) @ x
 
 
 def test_classes_come_back_and_their_static_parts_must_agree(path):
@@ -194,6 +294,49 @@ def test_classes_come_back_and_their_static_parts_must_agree(path):
         loaded(Model(X, jnp.cos))
     with pytest.raises(CompileError, match="returns a Model"):
         qjit(lambda x: Model(x, jnp.sin)).save(path, X)
+    assert_same(saved(path, model.total, X)(model, X), np.sin(np.sin(X)) @ X)
+    model.total.clear_cache()
+
+
+def test_what_is_no_array_comes_back_from_its_own_argument(path):
+    def arguments():  # Nothing but their code tells the two functions apart.
+        return [Model(X, lambda x: x[0] - x[1]), Model(X, lambda x: x[1] - x[0])], jnp.sin, 1
+
+    def swap(models, fn, n):
+        return models[::-1], fn, jax.grad(lambda n: n * 1.0, allow_int=True)(n)
+
+    models, *rest = arguments()
+    swapped, fn, nothing = saved(path, qjit(swap), *arguments())(models, *rest)
+    assert [x.activation for x in swapped] == [x.activation for x in models[::-1]]
+    assert fn is jnp.sin and nothing.dtype == jax.dtypes.float0
+    with pytest.raises(CompileError, match="returns cos, which is neither"):
+        qjit(lambda: jnp.cos).save(path)
+
+
+def scaled(factor):
+    def scale(x, factor=factor):
+        return factor * x
+
+    return scale
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ((1, 2.0, "a", None), "(1, 2.0, 'a', None)"),
+        (jnp.array(3), "3"),
+        (np.arange(2, dtype=np.uint8), "uint8[2]:b413f47d13ee2fe6"),
+        (signal.SIGINT, "Signals.SIGINT"),
+        ({"b": 1.0, "a": {2}}, "{'a': {2}, 'b': 1}"),
+        (decimal.Decimal("0.1"), "Decimal(\"Decimal('0.1')\")"),
+        (qml.wires.Wires(["a", 0]), "Wires('a', 0)"),
+        (Model(0.5, jax.nn.gelu), "Model({'activation': gelu, 'weights': 0.5})"),
+        (functools.partial(scaled(2), 3), "partial(scale(2), tuple(3), {})"),
+        (lambda x: -jnp.sin(x) + 2, "<lambda>({'+', '-', 'jnp', 'sin', 2})"),
+    ],
+)
+def test_the_texts_by_which_files_know_static_values_stay(value, text):
+    assert text_of(value) == text
 
 
 @pytest.mark.parametrize(
@@ -236,6 +379,7 @@ def prints(x):
         (lambda x: jax.debug.print("{}", x), "debug_print"),
         (prints, "debug.print"),
         (qnode(1, "reference.qubit")(lambda x: qml.probs()), "reference.qubit"),
+        (qjit(qnode()(hops), shard_state=jax.make_mesh((1,), ("a",))), "shard_state"),
     ],
 )
 def test_python_is_refused_by_name_and_the_old_file_stays(path, fn, name):
@@ -256,11 +400,22 @@ def test_a_failed_write_leaves_the_old_file(path, monkeypatch):
     assert [x.read_text() for x in path.parent.iterdir()] == ["old"]
 
 
+def test_only_a_file_is_replaced_and_it_keeps_its_permissions(path):
+    compiled, link, pipe = qjit(jnp.sin), path.with_name("link"), path.with_name("pipe")
+    path.touch(0o600), link.symlink_to(path), os.mkfifo(pipe)
+    assert_same(saved(os.fsencode(link), compiled, 0.5)(0.5), np.sin(0.5))
+    assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o600
+    for other in pipe, path.parent, path / "below", path.with_name("missing") / "file":
+        with pytest.raises(OSError, match=other.name):
+            compiled.save(other, 0.5)
+    with pytest.raises(TypeError, match="path first"):
+        compiled.save(0.5)
+
+
 def test_a_bad_file_is_a_value_error_with_its_path(path):
     qjit(cosines).save(path, X)
     good = path.read_bytes()
-    with zipfile.ZipFile(path) as archive:
-        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    parts = {name: member(path, name) for name in ("manifest.json", "program.mlir")}
 
     def refusal():
         with pytest.raises(ValueError, match=r"é program.ketjit") as error:
@@ -288,10 +443,9 @@ def test_a_bad_file_is_a_value_error_with_its_path(path):
 
 
 def test_the_file_has_the_ir_before_lowering_and_no_folder(path):
-    qjit(ketjit.grad(cosines)).save(path, X)
-    with zipfile.ZipFile(path) as archive:
-        text = archive.read("program.mlir").decode()
-    assert '"quantum.gate"' in text and "ketjit_execute" not in text
+    qjit(lambda x, key: (ketjit.grad(cosines)(x), key)).save(path, X, jax.random.key(0))
+    text = member(path, "program.mlir")
+    assert '"quantum.gate"' in text and "ketjit_execute" not in text and "sdy." not in text
     assert "test_saving.py" in text and str(SAVED.parent) not in text
 
 
@@ -311,48 +465,3 @@ def test_clear_cache_makes_the_next_call_trace_again():
         assert_same(compiled(X), VALUE)
         (function if compiled is function else Scaled.method).clear_cache()
         assert_same(compiled(X), 2 * VALUE)
-
-
-def hops(x):
-    qml.BasisState(np.array([1, 0, 0]), range(3))
-    qml.SingleExcitation(x, [0, 1])
-    return qml.expval(qml.Z(0))
-
-
-def flips(x):
-    qml.BitFlip(x / x, 0)
-    return qml.expval(qml.Z(0))
-
-
-def evolves(x):
-    qml.evolve(qml.sum(*(qml.X(k) + qml.Z(k) for k in range(8))), x)
-    return qml.expval(qml.sum(*map(qml.Z, range(8))))
-
-
-def turns(x):
-    for wire in range(40):
-        qml.RX(x, wire)
-    return qml.expval(qml.sum(*map(qml.Z, range(40))))
-
-
-def test_every_simulator_runs_from_a_file_in_a_new_process(tmp_path):
-    x, slope = 0.3, ketjit.grad(qnode()(hops))
-    programs = {
-        **{
-            name: (qjit(slope, simulator=name), np.sin(x))
-            for name in ("density", "subspace", "mps", "xla")
-        },
-        **{
-            name: (qjit(qnode(shots=5)(flips), simulator=name), -1)
-            for name in ("stabilizer", "trajectories")
-        },
-        "target": (qjit(slope, target=ketjit.Target(["RZ", "SX", "CZ"])), np.sin(x)),
-        "metric": (qjit(ketjit.metric_tensor(qnode()(hops))), 0.25),
-        "evolution": (qjit(qnode(8)(evolves)), 4 + 4 * np.cos(8**0.5 * x)),
-        "cones": (qjit(ketjit.grad(qnode(40)(turns))), -40 * np.sin(x)),
-    }
-    for name, (compiled, _) in programs.items():
-        compiled.save(tmp_path / name, x)
-    code = "import sys, ketjit; print(*(ketjit.load(name)(0.3) for name in sys.argv[1:]))"
-    output = subprocess.check_output([sys.executable, "-c", code, *programs], cwd=tmp_path)
-    assert list(map(float, output.split())) == pytest.approx([y for _, y in programs.values()])

@@ -61,7 +61,7 @@ class AsQNode(qml.QNode):
             self._relatives[key] = self._like(make())
         return self._relatives[key]
 
-    def _for_trainable(self, args: tuple[Any, ...]) -> Any:
+    def _for(self, args: tuple[Any, ...]) -> Any:
         """`qml.metric_tensor` and its kin take argument 0 under JAX, or else all trainable ones."""
         last = self.compile_pipeline[-1] if self.compile_pipeline else None
         if not (last and last.classical_cotransform and last.kwargs.get("hybrid", True)):

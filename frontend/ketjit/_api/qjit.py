@@ -17,8 +17,8 @@ import jax
 import pennylane as qml
 
 import ketjit_runtime
-from ketjit import _exports, _saving
-from ketjit._api import signatures
+from ketjit import _exports
+from ketjit._api import bridges, signatures
 from ketjit._api.advice import advice
 from ketjit._api.as_qnode import AsQNode
 from ketjit._api.options import check_catalyst_options, choose_passes, choose_target
@@ -35,6 +35,7 @@ from ketjit._measurements import tallies
 from ketjit._primitives import random_keys
 from ketjit._qnode.arguments import is_measurement
 from ketjit._qnode.seeds import numbering_calls
+from ketjit._saving import saving, trees
 from ketjit._staging.lowering import WITHOUT_PASSES
 from ketjit._staging.workspace import new_folder
 from ketjit_mlir.migration import stamp
@@ -201,9 +202,15 @@ class QJIT:
         A `jax.ShapeDtypeStruct` serves for an array. A Python callback cannot be saved, nor can a
         device that is not built in.
         """
-        names = signatures.positional_names(self.user_function)
-        call = _saving.by_position(names, args, kwargs)
-        _saving.save(path, self, names, call, self._jitted.static_leaves(*call))
+        if not isinstance(path, str | bytes | os.PathLike):
+            raise TypeError(f"save takes a path first, not a {type(path).__name__}.")
+        names, jitted = signatures.positional_names(self.user_function), self._for(args)._jitted
+        call = jax.tree.map(bridges.without_framework, trees.by_position(names, args, kwargs))
+        saving.save(Path(os.fsdecode(path)), jitted, names, call, jitted.static_leaves(*call))
+
+    def _for(self, args: tuple[Any, ...]) -> QJIT:
+        """The function that serves these arguments."""
+        return self
 
     def clear_cache(self) -> None:
         """Forgets all compilations. The next call traces the function again."""
@@ -228,7 +235,7 @@ class CompiledQNode(AsQNode, QJIT):
     __init__ = QJIT.__init__
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return QJIT.__call__(self._for_trainable(args), *args, **kwargs)
+        return QJIT.__call__(self._for(args), *args, **kwargs)
 
 
 # `qml.draw` and `qml.matrix` know a compiled function by this name.
@@ -257,7 +264,11 @@ class _Bound:
         if name.startswith("_"):
             raise AttributeError(name)
         found = getattr(self._compiled, name)
-        return functools.partial(found, *self._leading) if inspect.ismethod(found) else found
+        takes_arguments = name in ("resources", "to_openqasm", "to_qir")
+        return functools.partial(found, *self._leading) if takes_arguments else found
+
+    def save(self, path: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> None:
+        self._compiled.save(path, *self._leading, *args, **kwargs)
 
 
 def _refuse_measurements(result: Any) -> None:

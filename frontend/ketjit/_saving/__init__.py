@@ -1,7 +1,1 @@
-"""Programs in files: `QJIT.save` and `ketjit.load`."""
-
-from ketjit._saving.loading import load
-from ketjit._saving.saving import save
-from ketjit._saving.trees import by_position
-
-__all__ = ["by_position", "load", "save"]
+"""Programs in files: what `QJIT.save` writes, and how JAX runs it."""

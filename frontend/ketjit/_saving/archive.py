@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import io
+import contextlib
+import errno
 import json
 import os
+import shutil
 import uuid
 import zipfile
 from pathlib import Path
@@ -24,9 +26,13 @@ def write(path: Path, contents: Contents) -> None:
     """Readers see the old file or the whole new one."""
     manifest = {"kind": _KIND, "version": FORMAT_VERSION, **contents.manifest}
     path = path.resolve()
+    if path.exists() and not path.is_file():  # A rename would replace a device or a pipe.
+        raise OSError(errno.EISDIR if path.is_dir() else errno.EINVAL, "Not a file", str(path))
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with draft.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, draft)
             with zipfile.ZipFile(file, "w") as archive:
                 for name, text in (_MANIFEST, json.dumps(manifest)), (_PROGRAM, contents.text):
                     archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED)
@@ -36,20 +42,21 @@ def write(path: Path, contents: Contents) -> None:
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()
 
 
 def read(path: Path) -> Contents:
-    data = io.BytesIO(path.read_bytes())
-    try:
-        with zipfile.ZipFile(data) as archive:
-            manifest = json.loads(archive.read(_MANIFEST))
-            if manifest["kind"] != _KIND or manifest["version"] < 1:
-                raise ValueError("its manifest is of another kind")
-            if manifest["version"] <= FORMAT_VERSION:
-                return Contents(manifest, archive.read(_PROGRAM).decode())
-    except Exception as error:  # `zipfile` has a different one for each damaged field.
-        raise unreadable(path, error) from None
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                manifest = json.loads(archive.read(_MANIFEST))
+                if manifest["kind"] != _KIND or manifest["version"] < 1:
+                    raise ValueError("its manifest is of another kind")
+                if manifest["version"] <= FORMAT_VERSION:
+                    return Contents(manifest, archive.read(_PROGRAM).decode())
+        except Exception as error:  # `zipfile` has a different one for each damaged field.
+            raise unreadable(path, error) from None
     raise ValueError(
         f"{path} has format version {manifest['version']}, but this release of ketjit reads up to "
         f"version {FORMAT_VERSION}. Upgrade ketjit."

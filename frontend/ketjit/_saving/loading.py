@@ -1,192 +1,121 @@
-"""Reads a saved program, lowers it for this release's runtime, and gives it to JAX as one op."""
+"""Lowers a saved program for this release's runtime, and gives it to JAX as one op."""
 
 from __future__ import annotations
 
 import functools
-import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func
 
 import ketjit_runtime
-from ketjit._base import faults
 from ketjit._base.errors import DifferentiableCompileError, located
-from ketjit._callbacks.host import is_array
+from ketjit._base.tracing_state import current_options
 from ketjit._compat import jax_internals, jax_saving
-from ketjit._primitives import host, random_keys
-from ketjit._saving import archive, sequences, trees
+from ketjit._primitives import random_keys
+from ketjit._saving import archive, runtime_calls, trees
 from ketjit_mlir import circuits, parsing
-from ketjit_mlir.errors import IRError
 from ketjit_mlir.passes import LOWERING
 
-_NO_SEQUENCE = 0  # The runtime draws fresh keys for it.
+
+@dataclass(frozen=True)
+class _Assertion(core.Effect):
+    """Keeps a program whose results nobody reads."""
 
 
-def load(path: str | os.PathLike[str]) -> LoadedProgram:
-    """A function that runs what `QJIT.save` wrote, with the same pytrees and without its source.
-
-    A file that is damaged, of another kind or from a later release is a `ValueError`.
-    """
-    path = Path(path)
-    manifest, text = archive.read(path)
-    try:
-        return LoadedProgram(path, manifest, _lowered(path, manifest, text))
-    except IRError as error:
-        raise ValueError(f"{path} holds IR that cannot be run: {error}") from None
-    except (AttributeError, KeyError, SyntaxError, TypeError, ValueError) as error:
-        raise archive.unreadable(path, error) from None
+jax_internals.allow_everywhere(_Assertion)
 
 
 @jax_internals.cache_weakly
 @dataclass(frozen=True, eq=False)
-class _Module:
+class Executable:
     path: Path
-    text: str
-    avals: list[Any]
-    draws: bool
+    saved: str  # The IR as a file holds it, with the sequences of this process.
+    lowered: str
+    avals: list[jax.core.ShapedArray]
+    effects: frozenset[core.Effect]
+
+    def __call__(self, *arrays: Any) -> list[jax.Array]:
+        if random_keys.DRAW not in self.effects:
+            return _call_p.bind(*arrays, program=self, seed=None)
+        options = current_options()
+        # The program ignores a last key, which makes JAX run it for each element or step.
+        key = random_keys.draw()
+        return _call_p.bind(*arrays, key, program=self, seed=options and options.seed)
 
 
-def _lowered(path: Path, manifest: dict[str, Any], text: str) -> _Module:
+def lowered(path: Path, contents: archive.Contents) -> Executable:
+    manifest, text = contents
+    inputs, avals = (trees.avals_of(manifest[side]) for side in ("arguments", "results"))
     with parsing.opened(text) as module:
-        for item in LOWERING:
-            item.apply(module)
-        new = {
-            int(number): _NO_SEQUENCE if seed is None else ketjit_runtime.new_sequence(seed)
-            for number, seed in manifest["seeds"].items()
-        }
-        sequences.renumber(module, new)
-        avals = list(map(_aval, trees.leaves_of(manifest["results"])))
-        inputs = [_aval(x) for x in trees.leaves_of(manifest["arguments"]) if "static" not in x]
-        signature = circuits.functions(module)["main"].attributes["function_type"].value
+        signature = _signature(module)
         if (len(signature.inputs), len(signature.results)) != (len(inputs), len(avals)):
             raise ValueError("its manifest does not fit its IR")
-        return _Module(path, str(module), avals, any(sequences.draws(module)))
+        effects: set[core.Effect] = set()
+        if runtime_calls.has_assertions(module):
+            effects.add(_Assertion())
+        if runtime_calls.has_draws(module):
+            effects.add(random_keys.DRAW)
+            runtime_calls.restart_sequences(module, manifest["seeds"])
+            text = module.operation.get_asm(enable_debug_info=True)
+        for item in LOWERING:
+            item.apply(module)
+        return Executable(path, text, str(module), avals, frozenset(effects))
 
 
-def _aval(node: trees.Node) -> jax.core.ShapedArray:
-    if "keys" in node:
-        dtype = jax.eval_shape(lambda: jax.random.key(0, impl=node["keys"])).dtype
-    else:
-        dtype = jnp.dtype(node["dtype"])
-    with jax.enable_x64(True):
-        return jax.core.ShapedArray(tuple(node["shape"]), dtype)
+def _signature(module: ir.Module) -> ir.FunctionType:
+    return circuits.functions(module)["main"].attributes["function_type"].value
 
 
-class LoadedProgram:
-    def __init__(self, path: Path, manifest: dict[str, Any], module: _Module) -> None:
-        self._path, self._x64 = path, manifest["x64"]
-        self._names, self._results = list(manifest["parameters"]), manifest["results"]
-        self._arguments = manifest["arguments"]
-        self._expected = trees.show_call(self._arguments)
-        self._leaves = [x.get("static") or _aval(x) for x in trees.leaves_of(self._arguments)]
-        self._jitted = jax.jit(functools.partial(_call, module))
-        self._result_tree = functools.lru_cache(8)(self._check_structure)
-
-    def __repr__(self) -> str:
-        return f"<the program in {self._path}, for {self._expected}>"
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._x64 and not jax.enable_x64.value:
-            raise ValueError(f"{self._path} was saved with jax_enable_x64, which is now off.")
-        leaves, tree = jax.tree.flatten(trees.by_position(self._names, args, kwargs))
-        result_tree = self._result_tree(tree)
-        if result_tree is None or not all(map(_fits, leaves, self._leaves)):
-            self._refuse(tree, leaves)
-        pairs = zip(leaves, self._leaves)
-        arrays = [_cast(x, aval) for x, aval in pairs if not isinstance(aval, str)]
-        try:
-            if jax.default_backend() == "cpu":
-                results = self._jitted(*arrays)
-            else:
-                results = host.call_on_cpu(self._jitted, arrays, {})
-            return result_tree.unflatten(jax.block_until_ready(results))
-        except (ValueError, jax.errors.JaxRuntimeError) as error:
-            faults.translate(error)
-            raise
-
-    def _check_structure(self, tree: Any) -> Any:
-        """The tree of the results, or None if these arguments have another structure."""
-        known: trees.Known = {}
-        given = trees.describe(tree, iter([{}] * tree.num_leaves), known)
-        fits = trees.has_structure(given, self._arguments)
-        return trees.rebuild(self._results, known) if fits else None
-
-    def _refuse(self, tree: Any, leaves: list[Any]) -> NoReturn:
-        saved = self._leaves if self._result_tree(tree) is not None else [None] * len(leaves)
-        nodes = (
-            trees.array_node(x) if is_array(x) and not isinstance(y, str) else trees.static_node(x)
-            for x, y in zip(leaves, saved)
-        )
-        given = trees.show_call(trees.describe(tree, nodes, {}))
-        problem = f"{self._path} was saved for the arguments {self._expected}, but got {given}."
-        raise ValueError(located(problem))
-
-
-def _fits(leaf: Any, saved: Any) -> bool:
-    """A Python number serves as any type to which JAX would promote it."""
-    if isinstance(saved, str):
-        return trees.static_node(leaf)["static"] == saved
-    if not is_array(leaf) or (aval := jax.typeof(leaf)).shape != saved.shape:
-        return False
-    if aval.dtype == saved.dtype:
-        return True
-    is_number = aval.weak_type and isinstance(saved.dtype, np.dtype)
-    with jax.numpy_dtype_promotion("standard"):
-        return is_number and jnp.result_type(leaf, saved.dtype) == saved.dtype
-
-
-def _cast(leaf: Any, saved: Any) -> Any:
-    return leaf if jax.typeof(leaf).dtype == saved.dtype else jnp.asarray(leaf, saved.dtype)
-
-
-def _call(module: _Module, *arrays: Any) -> Any:
-    """The program ignores a last key, which makes JAX run it for each element or step."""
-    return _call_p.bind(*arrays, *([random_keys.draw()] if module.draws else []), module=module)
-
-
-def _lower(ctx: Any, *operands: ir.Value, module: _Module) -> Any:
+def _lower(
+    ctx: Any, *operands: ir.Value, program: Executable, seed: int | None, calls: bool = True
+) -> Sequence[ir.Value]:
     ketjit_runtime.register()
     jax_saving.prepare_lapack()
     outer = ctx.module_context
-    parsed = ir.Module.parse(module.text)
-    signature = circuits.functions(parsed)["main"].attributes["function_type"].value
-    name = mlir.merge_mlir_modules(outer.module, "loaded", parsed, outer.symbol_table)
+    outer.context.allow_unregistered_dialects = True
+    module = ir.Module.parse(program.lowered if calls else program.saved)
+    if seed is not None:
+        runtime_calls.follow_seed(module, seed)
+    signature = _signature(module)
+    name = mlir.merge_mlir_modules(outer.module, "loaded", module, outer.symbol_table)
     return func.CallOp(signature.results, name, list(operands[: len(signature.inputs)])).results
 
 
-def _batch(values: Any, axes: Any, *, module: _Module) -> Any:
+def _batch(values: Any, axes: Any, **params: Any) -> Any:
     moved = {k: jnp.moveaxis(values[k], axis, 0) for k, axis in enumerate(axes) if axis is not None}
 
     def one(row: dict[int, Any]) -> Any:
-        return _call_p.bind(*(row.get(k, x) for k, x in enumerate(values)), module=module)
+        return _call_p.bind(*(row.get(k, x) for k, x in enumerate(values)), **params)
 
-    return jax.lax.map(one, moved), [0] * len(module.avals)
+    results = jax.lax.map(one, moved)
+    return results, [0] * len(results)
 
 
-def _refuse_derivative(*_: Any, module: _Module) -> NoReturn:
-    message = f"the program in {module.path} has no derivative. Save the function's gradient too."
+def _refuse_derivative(*_: Any, program: Executable, seed: int | None) -> NoReturn:
+    message = f"the program in {program.path} has no derivative. Save the function's gradient too."
     raise DifferentiableCompileError(located(message))
 
 
-def _run_eagerly(*values: Any, module: _Module) -> Any:
+def _run_eagerly(*values: Any, **params: Any) -> Any:
     with jax.disable_jit(False):
-        return jax.jit(functools.partial(_call_p.bind, module=module))(*values)
+        return jax.jit(functools.partial(_call_p.bind, **params))(*values)
 
 
 _call_p = core.Primitive("ketjit_loaded")
 _call_p.multiple_results = True
 _call_p.def_impl(_run_eagerly)
-_call_p.def_effectful_abstract_eval(
-    lambda *_, module: (module.avals, {random_keys.DRAW} if module.draws else set())
-)
+_call_p.def_effectful_abstract_eval(lambda *_, program, seed: (program.avals, program.effects))
 mlir.register_lowering(_call_p, _lower, platform="cpu")
 batching.primitive_batchers[_call_p] = _batch
 ad.primitive_jvps[_call_p] = _refuse_derivative
+
+# The rule for a loaded program within one that is being saved.
+UNTIL_CALLS = _call_p, functools.partial(_lower, calls=False)
