@@ -14,6 +14,8 @@ import ketjit
 from ketjit_mlir.gates import GATES, GateInfo, Kind
 
 _NOTICE = "<!-- `make reference` writes this page. -->"
+# The last three are fields of a `Gate` that a user's pass has no use for.
+_UNLISTED = "self", "site", "words", "proportions"
 _PARAMETERS = {
     Kind.FIXED: "",
     Kind.ROTATION: "an angle",
@@ -30,7 +32,7 @@ def _signature(item: Any) -> str:
     if not callable(item) or (inspect.isclass(item) and issubclass(item, Exception)):
         return ""
     parameters = inspect.signature(item).parameters.values()
-    bare = [p.replace(annotation=p.empty) for p in parameters if p.name not in ("self", "site")]
+    bare = [p.replace(annotation=p.empty) for p in parameters if p.name not in _UNLISTED]
     return str(inspect.Signature(bare))
 
 
@@ -55,7 +57,7 @@ def _module(module: ModuleType) -> Iterator[str]:
         given = name in ("QJIT", "Constants")
         yield from _entry(name, item, "" if given else _signature(item))
         for member, value in vars(item).items() if inspect.isclass(item) else ():
-            documented = inspect.isfunction(value) or isinstance(value, property)
+            documented = inspect.isfunction(value) or isinstance(value, property | staticmethod)
             if documented and not member.startswith("_") and value.__doc__:
                 yield from _entry(f"{name}.{member}", value, _signature(value))
 
@@ -85,9 +87,10 @@ def gates() -> str:
 {_NOTICE}
 
 These gates reach the runtime as they are, with any controls and inverted or not. Names and matrices
-are PennyLane's. Other operators are decomposed into them, and every channel becomes a
-`QubitChannel`. The last column counts the runs of the parameter-shift rule, without controls and
-with them.
+are PennyLane's. Other operators are decomposed into them, except PennyLane's named channels,
+[evolutions](dynamics.md#exact-evolution) and [fermionic excitations](chemistry.md), which the
+built-in simulators take whole. The last column counts the runs of the parameter-shift rule, without
+controls and with them.
 
 | gate | wires | parameters | diagonal | its own inverse | shifts |
 |---|---|---|---|---|---|

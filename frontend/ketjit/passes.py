@@ -1,22 +1,20 @@
 """The circuit optimisations, and what it takes to write one's own."""
 
-from __future__ import annotations
+import pennylane as _qml
 
-from typing import Any
-
-from ketjit._api.options import as_pass
-from ketjit._api.pipelines import with_passes
+from ketjit._api.options import as_pass as _as_pass
+from ketjit._api.pipelines import with_passes as _with_passes
 from ketjit_mlir.dialects.quantum import Gate
 from ketjit_mlir.passes.base import Constants, GatePass
 
 __all__ = ["Constants", "Gate", "GatePass", "cancel_inverses", "merge_rotations"]
 
 
-def cancel_inverses(qnode: Any) -> Any:
+def cancel_inverses(qnode: _qml.QNode) -> _qml.QNode:
     """The QNode, with each gate that meets its inverse removed, whatever passes `qjit` runs."""
-    return with_passes("cancel_inverses", [as_pass("cancel_inverses")], qnode)
+    return _with_passes("cancel_inverses", [_as_pass("cancel_inverses")], qnode)
 
 
-def merge_rotations(qnode: Any) -> Any:
+def merge_rotations(qnode: _qml.QNode) -> _qml.QNode:
     """The QNode, with rotations about one axis merged, whatever passes `qjit` runs."""
-    return with_passes("merge_rotations", [as_pass("merge_rotations")], qnode)
+    return _with_passes("merge_rotations", [_as_pass("merge_rotations")], qnode)

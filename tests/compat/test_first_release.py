@@ -4,6 +4,7 @@ import functools
 import importlib
 import inspect
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -13,9 +14,11 @@ import jax
 import numpy as np
 import pennylane as qml
 import pytest
+import scipy.linalg
 
 import ketjit
 from ketjit.passes import Gate, GatePass
+from ketjit_mlir.gates import GATES
 from support import assert_same, qnode, scramble
 
 RECORDS = Path(__file__).parent / "first_release"
@@ -53,6 +56,28 @@ def test_a_name_and_its_signature(record):
 @pytest.mark.parametrize("name", ["debug", "multiobjective", "passes", "runtime"])
 def test_a_module_can_be_imported(name):
     assert importlib.import_module(f"ketjit.{name}") is getattr(ketjit, name)
+
+
+@pytest.mark.parametrize(
+    "module", [ketjit, ketjit.debug, ketjit.multiobjective, ketjit.passes, ketjit.runtime]
+)
+def test_no_name_is_public_by_accident(module):
+    assert {name for name in dir(module) if not name.startswith("_")} == set(module.__all__)
+
+
+@ketjit.for_loop(0, 3, 1)
+def doubled_thrice(i, x):
+    return 2 * x
+
+
+def test_a_decorated_loop_pickles_and_binds_as_a_function():
+    class Counter(int):
+        @ketjit.while_loop(lambda n: n < 10)
+        def grown(self):
+            return self + 4
+
+    assert pickle.loads(pickle.dumps(doubled_thrice)) is doubled_thrice
+    assert Counter(1).grown() == Counter.grown(1) == 13
 
 
 def test_the_flags_of_ketjit_opt():
@@ -186,3 +211,32 @@ def test_a_pass_keeps_values_and_derivatives_in_loops_branches_and_modifiers(pas
     value, slope = ketjit.qjit(jax.value_and_grad(circuit), passes=passes)(0.7)
     assert_same(value, circuit(0.7))
     assert_same(slope, (circuit(0.7 + 1e-5) - circuit(0.7 - 1e-5)) / 2e-5, 1e-7)
+
+
+class Rebuilt(GatePass):
+    """Knows the gates and the fields of the first release, and no others."""
+
+    def rewrite(self, gates, constants):
+        assert {gate.name for gate in gates} <= GATES.keys()
+        fields = "name wires params signs digits inverted controls control_values".split()
+        return [Gate(*(getattr(gate, field) for field in fields)) for gate in gates]
+
+
+def test_a_pass_meets_no_gate_or_field_that_came_later():
+    chain = qml.sum(*(qml.X(k) @ qml.X(k + 1) + 0.7 * qml.Z(k) for k in range(5)))
+
+    @qnode(6, "default.mixed")
+    def circuit(x, evolve=qml.evolve):
+        scramble(range(6))
+        evolve(chain, x)
+        qml.FermionicSingleExcitation(x, [0, 1, 2])
+        evolve(0.3 * qml.X(0) @ qml.X(1) - 1.4 * qml.Y(0) @ qml.Y(1), x)
+        qml.BitFlip(x, 0)
+        return qml.expval(qml.Y(0) @ qml.X(1) + qml.Y(2))
+
+    def as_matrix(hamiltonian, time):
+        matrix = scipy.linalg.expm(-1j * time * qml.matrix(hamiltonian))
+        qml.QueuingManager.remove(hamiltonian)
+        qml.QubitUnitary(matrix, hamiltonian.wires)
+
+    assert_same(ketjit.qjit(circuit, passes=[Rebuilt])(0.3), circuit(0.3, as_matrix))

@@ -42,7 +42,7 @@ def converted(fn: Any) -> Any:
     is_own = type(fn).__module__.startswith("ketjit.")
     return (
         fn
-        if is_own and not hasattr(type(fn), "converts_its_function")
+        if is_own and not hasattr(type(fn), "_converts_its_function")
         else _holder(fn, wrapped(fn))
     )
 

@@ -87,6 +87,9 @@ class CaptureTarget:
     unreturned: list[Any] = field(default_factory=list)  # Results that only make a run happen.
     edges: Edges = field(default_factory=Edges)
     guards: list[Any] = field(default_factory=list)  # For each run to keep.
+    has_own_pass: bool = (
+        False  # It expects the gates of the table, with angles that are not scaled.
+    )
     takes_whole_operators: bool = False
     whole_operators: list[Any] = field(default_factory=list)
     # Under `qml.snapshots`, the tag and the result of each one that has been taken.
@@ -156,6 +159,8 @@ class CaptureTarget:
             return "an export"
         if self.options.target:
             return "a target"
+        if self.has_own_pass and feature is Feature.EXCITATIONS:
+            return "a pass of your own"
         if feature in self.simulator.features:
             return ""
         return f"the simulator '{self.simulator.name}'" if self.built_in else self.simulator.noun

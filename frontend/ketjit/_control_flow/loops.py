@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import operator
+import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -39,9 +40,9 @@ from ketjit._staging.nodes import Loop
 
 
 class LoopFunction(OffersOperation):
-    """A decorated body. AutoGraph replaces it in a copy of this object."""
+    """A decorated body, which binds and pickles as a function. AutoGraph replaces it in a copy."""
 
-    converts_its_function = True
+    _converts_its_function = True
 
     def __init__(self, run: Function, body: Function) -> None:
         super().__init__()
@@ -50,6 +51,17 @@ class LoopFunction(OffersOperation):
 
     def __call__(self, *carry: Any) -> Any:
         return self._noting(self._run, self._body, *carry)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Function:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self) -> str:
+        return getattr(self, "__qualname__", type(self).__name__)
+
+    def __copy__(self) -> LoopFunction:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
 
 def for_loop(

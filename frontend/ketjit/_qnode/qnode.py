@@ -33,6 +33,7 @@ from ketjit._staging.nodes import BatchIndex, Program, nodes_behind
 from ketjit._staging.settings import RunSettings
 from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.passes import OPTIMISATIONS, LightCone
+from ketjit_mlir.passes.base import is_users_own
 
 _NO_METHOD = "the QNode has diff_method=None, so it has no derivative."
 _STATIC = (
@@ -58,8 +59,7 @@ def call_qnode(qnode: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
 def _call(qnode: Any, options: Options, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     kwargs, site = dict(kwargs), user_site()
     try:
-        shots = pennylane_internals.shots_of(qnode, kwargs)
-        shots = qml.measurements.Shots(shots)
+        shots = qml.measurements.Shots(pennylane_internals.shots_of(qnode, kwargs))
         counts = list(shots)
     except TypeError:
         counts = [None]
@@ -86,6 +86,7 @@ def _call(qnode: Any, options: Options, args: tuple[Any, ...], kwargs: dict[str,
         # Passes and exports read gates, and a native device takes only those of the table.
         reads_gates = settings.passes or any(shown) or isinstance(device, NativeDevice)
         target.takes_whole_operators = not built_in and not reads_gates
+        target.has_own_pass = any(map(is_users_own, settings.passes))
         target.snapshots = [] if snapshots.are_asked_for(qnode) else None
         structure: list[Any] = []
 

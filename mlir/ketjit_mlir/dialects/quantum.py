@@ -71,7 +71,7 @@ class Gate(Instruction):
     """A gate of the table, applied where each of `controls` has its value.
 
     An angle is the sum of `params`, each times its sign or its real scale. Without `signs` and
-    `scales`, each counts once. An evolution has `words`, each with a Pauli letter for each wire.
+    `scales`, each counts once.
     """
 
     op_name = "quantum.gate"
@@ -85,7 +85,7 @@ class Gate(Instruction):
     controls: tuple[Integer, ...] = ()
     control_values: tuple[Integer, ...] = ()
     scales: tuple[float, ...] = ()
-    words: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()  # Of an evolution, each with a Pauli letter for each wire.
     proportions: tuple[float, ...] = ()  # If given, the words' coefficients are a multiple of them.
 
     @property
@@ -94,14 +94,16 @@ class Gate(Instruction):
 
     @property
     def terms(self) -> list[tuple[float, Ref]]:
+        """The parts of its angle, as pairs of a factor and one of `params`."""
         return list(zip(self.scales or self.signs or [1] * len(self.params), self.params))
 
     @property
     def steering(self) -> tuple[Integer, ...]:
-        """The integers that decide what it does."""
+        # The integers that decide what it does.
         return self.wires + self.digits + self.controls + self.control_values
 
     def replace(self, **changes: Any) -> Gate:
+        """A copy with other fields."""
         if "scales" in changes:
             changes = {"signs": (), **changes, "scales": tuple(map(float, changes["scales"]))}
         return dataclasses.replace(self, **changes)

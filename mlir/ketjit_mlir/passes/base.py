@@ -14,6 +14,7 @@ from ketjit_mlir import circuits
 from ketjit_mlir.dialects.attributes import Integer, Ref, is_computed
 from ketjit_mlir.dialects.base import read, state_type
 from ketjit_mlir.dialects.quantum import Bind, Check, Control, Gate
+from ketjit_mlir.gates import GATES
 
 
 class Pass(abc.ABC):
@@ -26,6 +27,10 @@ class Pass(abc.ABC):
 
     @abc.abstractmethod
     def apply(self, module: ir.Module) -> None: ...
+
+
+def is_users_own(item: Pass) -> bool:
+    return type(item).__module__.partition(".")[0] not in ("ketjit", "ketjit_mlir")
 
 
 class Constants:
@@ -57,7 +62,10 @@ class Constants:
 
 
 class GatePass(Pass):
-    """A pass that rewrites each straight run of gates, also in the bodies of loops and branches."""
+    """A pass that rewrites each straight run of gates, also in the bodies of loops and branches.
+
+    It gets only gates of the gate table. An evolution or a named channel ends a run.
+    """
 
     @abc.abstractmethod
     def rewrite(self, gates: list[Gate], constants: Constants) -> list[Gate]:
@@ -68,7 +76,8 @@ class GatePass(Pass):
             self.apply_to(circuit)
 
     def apply_to(self, circuit: ir.Operation) -> None:
-        for ops, constants, controlled in _Runs().of(circuits.body(circuit), False):
+        runs = _Runs(only_of_the_table=is_users_own(self))
+        for ops, constants, controlled in runs.of(circuits.body(circuit), False):
             old = [gate for op in ops if isinstance(gate := read(op), Gate)]
             new = self.rewrite(list(old), constants)
             if len(new) != len(old) or any(a is not b for a, b in zip(old, new)):
@@ -80,13 +89,21 @@ class _Runs:
 
     _constants: Constants  # Those of the latest bind, which may be inside an earlier span.
 
+    def __init__(self, only_of_the_table: bool) -> None:
+        self._only_of_the_table = only_of_the_table
+
+    def _takes(self, op: ir.Operation) -> bool:
+        return not self._only_of_the_table or (
+            isinstance(gate := read(op), Gate) and gate.name in GATES
+        )
+
     def of(
         self, block: ir.Block, controlled: bool
     ) -> Iterator[tuple[list[ir.Operation], Constants, bool]]:
         run: list[ir.Operation] = []
         for op in circuits.chain(block):
             name = op.name
-            if name == Gate.op_name:
+            if name == Gate.op_name and self._takes(op):
                 run.append(op)
             elif name != Check.op_name:
                 if run:
