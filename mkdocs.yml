@@ -14,7 +14,9 @@ nav:
   - User's guide:
       - quickstart.md
       - language.md
+      - operators.md
       - measurements.md
+      - transforms.md
       - autograph.md
       - derivatives.md
       - training.md
@@ -39,6 +41,7 @@ nav:
       - contenders.md
   - The insides:
       - architecture.md
+      - design.md
       - runtime.md
       - execution.md
       - simulator.md
