@@ -177,3 +177,42 @@ def test_a_circuit_loaded_from_openqasm():
         return qml.probs([0, 1])
 
     assert_compiles_faithfully(circuit)
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_long_integers_from_outcomes_are_exact_or_refused(is_open):
+    def total():
+        def step(_, number):
+            qml.RX(np.pi, 0)
+            qml.RY(0.3, 1)
+            bit = qml.measure(0, reset=True)
+            return 2 * number + (jnp.sin(1.0 * bit) > 0.5 if is_open else bit)
+
+        return ketjit.for_loop(0, 62, 1)(step)(0)
+
+    raw = qnode(2)(lambda: (lambda x: (x, jnp.stack([-x, x >> 31]), qml.probs(1)))(total()))
+    whole, parts, _ = qjit(raw, precision="single")()
+    assert [whole.item(), *parts.tolist()] == [2**62 - 1, 1 - 2**62, 2**31 - 1]
+    with pytest.raises(Exception, match=r"2\^53"):
+        qjit(qnode(2, shots=2)(lambda: qml.sample(total())))()
+
+
+def test_complex_values_and_wide_observables_may_depend_on_outcomes():
+    def circuit(measure):
+        qml.RY(1.0, 3)
+        qml.CNOT([3, 0])
+        return measure(qml.measure(3))
+
+    def statistics(bit):
+        matrix = qml.Hermitian(np.diag(np.arange(8.0)), [0, 1, 2])
+        projector = qml.Projector(jnp.array([0, bit, 0], int), [0, 1, 2])
+        observed = qml.expval(qml.s_prod(1.0 + bit, matrix)), qml.var(projector)
+        return qml.expval(2j * bit), qml.var(2j * bit), *observed
+
+    p = np.sin(0.5) ** 2
+    assert_same(
+        qjit(qnode(4)(lambda: circuit(statistics)))(), (2j * p, 4 * p * (1 - p), 8 * p, p * (1 - p))
+    )
+    both = qnode(4, shots=50)(lambda: circuit(lambda bit: (qml.sample(1j * bit), qml.sample(bit))))
+    values, bits = qjit(both, seed=0)()
+    assert bits.any() and np.array_equal(values, 1j * bits)

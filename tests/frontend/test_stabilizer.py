@@ -230,6 +230,38 @@ def test_one_run_gives_its_raw_outcomes():
         assert abs(total - 600) < 90 and bit == p
 
 
+def test_one_branch_is_normalised_when_noise_follows_its_outcomes():
+    @qnode(41, "default.clifford")
+    def circuit(p):
+        def toss(i, _):
+            qml.H(i)
+            return qml.measure(i)
+
+        bit = ketjit.for_loop(0, 40, 1)(toss)(False)
+        qml.CNOT([39, 40])
+        qml.BitFlip(p, 40)
+        return bit, qml.expval(qml.Z(40)), qml.expval(2 * qml.I(0))
+
+    bit, mean, constant = qjit(jax.vmap(circuit), seed=0)(jnp.full(20, 0.1))
+    assert 0 < bit.sum() < 20
+    assert_same([mean, constant], [0.8 - 1.6 * bit, jnp.full(20, 2.0)])
+
+
+@pytest.mark.parametrize("simulator", ["stabilizer", "trajectories"])
+def test_one_noisy_run_is_repeated_until_postselection_accepts_it(simulator):
+    @qnode(2, "default.mixed")
+    def circuit(p):
+        qml.BitFlip(p, 0)
+        qml.CNOT([0, 1])
+        qml.measure(0, postselect=1)
+        qml.BitFlip(0.25, 1)
+        return qml.measure(1) + 4.0
+
+    found = qjit(jax.vmap(circuit), simulator=simulator, seed=0)(jnp.full(200, 0.02))
+    assert follows([np.sum(found == 4), np.sum(found == 5)], [0.25, 0.75])
+    assert np.isin(found, [4, 5]).all()
+
+
 def test_what_ran_on_the_device_itself_still_runs():
     device = qml.device("default.clifford", wires=3, tableau=False)
     state = np.array([0, 1, 1j, 0, -1j, 0, 0, -1]) / 2

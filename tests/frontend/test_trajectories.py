@@ -94,6 +94,23 @@ def test_circuits_that_take_the_walk(body):
     compare(body, 4, 30_000)
 
 
+@pytest.mark.parametrize("damps_first", [False, True])
+def test_an_outcome_decides_the_chance_of_a_jump_on_another_wire(damps_first):
+    @qnode(11, shots=5000)
+    def circuit():
+        qml.Hadamard(0)
+        qml.CNOT([0, 1])
+        if damps_first:
+            qml.AmplitudeDamping(0.5, 1)
+        qml.measure(0)
+        qml.AmplitudeDamping(0.5, 1)
+        return qml.counts(wires=[0, 1])
+
+    _, counts = qjit(circuit, simulator="trajectories", passes=[], seed=0)()
+    kept = 0.125 if damps_first else 0.25
+    assert follows(counts, [0.5, 0, 0.5 - kept, kept])
+
+
 def noisy_mean(x):
     qml.RY(x, 0)
     qml.CNOT([0, 1])
@@ -120,6 +137,9 @@ def test_angles_have_shift_rules():
         ("density", 4, True),
         ("trajectories", 4, True),
         ("stabilizer", 4, True),
+        ("statevector", 4, False),
+        ("statevector", 11, False),
+        ("statevector", 4, True),
     ],
 )
 def test_each_basis_has_noise_and_outcomes_of_its_own(simulator, wires, postselects):
@@ -130,7 +150,11 @@ def test_each_basis_has_noise_and_outcomes_of_its_own(simulator, wires, postsele
         # Within a shot, Z(0), X(1) and Y(2) agree: an outcome and an unseen flip decide them.
         qml.Hadamard(3)
         bit = qml.measure(3)
-        qml.BitFlip(p, 0)
+        if simulator == "statevector":
+            qml.RX(2 * jnp.arcsin(p**0.5), 0)
+            qml.measure(0)
+        else:
+            qml.BitFlip(p, 0)
         qml.cond(bit, qml.X)(0)
         qml.CNOT([0, 1])
         qml.CNOT([0, 2])
@@ -150,6 +174,29 @@ def test_each_basis_has_noise_and_outcomes_of_its_own(simulator, wires, postsele
     found = np.corrcoef([z, np.reshape(bits, (runs, shots)).mean(1), x, word, means[3]])
     expected = [[1, -0.5, 0, 0, 0], [-0.5, 1, 0, 0, 0], [0, 0, 1, 1, 0], [0, 0, 1, 1, 0]]
     assert np.allclose(found[:4], expected, atol=0.16)
+
+
+@pytest.mark.parametrize("shots", [1, 50, 10**9])
+def test_bases_that_walk_together_get_all_their_shots_and_share_none(shots):
+    @qnode(3, shots=shots)
+    def circuit(x):
+        qml.RY(x, 0)
+        bit = qml.measure(0)
+        qml.Hadamard(0)
+        qml.measure(0, postselect=0)
+        qml.cond(bit, qml.X)(1)
+        qml.Hadamard(1)
+        qml.CNOT([1, 2])  # A Bell state, in which X X and Y Y tell the outcome.
+        qml.Hadamard(0)
+        pair = qml.X(1) @ qml.X(2), -qml.Y(1) @ qml.Y(2)
+        return [qml.expval(x) for x in (qml.Z(1), *pair, qml.X(0))]
+
+    runs = 500
+    _, xx, yy, certain = qjit(jax.vmap(circuit), passes=[], seed=0)(jnp.full(runs, 1.0))
+    assert_same(certain, jnp.ones(runs))
+    scaled = (np.array([xx, yy]) - np.cos(1.0)) * shots**0.5 / np.sin(1.0)
+    assert np.allclose(scaled.mean(1), 0, atol=0.2)
+    assert np.allclose(np.cov(scaled), np.eye(2), atol=0.25)
 
 
 @pytest.mark.parametrize("derivative", [jax.grad, jax.jacfwd])
@@ -213,15 +260,35 @@ def test_noise_in_one_branch_stays_on_the_density_matrix(is_raw, is_clifford):
     assert compiled(True).resources().simulator == "density"
     samples = compiled(True)()[0]
     assert samples.shape == (20, 8) and not samples[:, 0].any()
-    with pytest.raises(ketjit.CompileError, match=r"single branch. Use simulator='density'"):
+    with pytest.raises(ketjit.CompileError, match=r"one random branch. Use simulator='density'"):
         compiled(True, simulator="trajectories")()
+
+
+@pytest.mark.parametrize("shots", [None, 5])
+def test_raw_outcomes_of_a_wide_noisy_circuit_come_from_one_trajectory(shots):
+    def circuit(x, reads_state):
+        qml.RY(x, 0)
+        for wire in range(19 if reads_state else 11):
+            qml.CNOT([wire, wire + 1])
+        first = qml.measure(0)
+        qml.AmplitudeDamping(0.3, 11)
+        return [first, qml.measure(11)] + ([qml.probs(wires=range(20))] if reads_state else [])
+
+    node = qnode(20, "default.mixed", shots=shots)(lambda x: circuit(x, True))
+    with pytest.raises(Exception, match="Return only raw outcomes") as caught:
+        qjit(node)(2.0)
+    assert "simulator=" not in str(caught.value) and "With shots" not in str(caught.value)
+    node = qnode(12, "default.mixed", shots=shots)(lambda x: circuit(x, False))
+    bits = qjit(jax.vmap(node), seed=0)(jnp.full(500, 2.0))
+    one = np.sin(1.0) ** 2
+    assert follows(histogram(np.transpose(bits)), [1 - one, 0, 0.3 * one, 0.7 * one])
 
 
 def test_what_it_cannot_run_is_named():
     with pytest.raises(ketjit.CompileError, match=r"trajectories.py:\d+: .*without shots"):
         qjit(qnode(2)(noisy_mean), simulator="trajectories")(0.3)
     with pytest.raises(ketjit.CompileError, match=r"AmplitudeDamping.*default.mixed.*shots"):
-        qjit(qnode(2)(noisy_mean))(0.3)
+        qjit(qnode(2)(lambda x: (qml.H(0), qml.measure(0), noisy_mean(x))[2]))(0.3)
 
 
 @pytest.mark.parametrize("shots", [30_000, 10**10])

@@ -17,14 +17,19 @@ from ketjit._base.jaxpr_tools import is_traced
 from ketjit._capture import copies, subclasses
 from ketjit._capture.builder import as_array
 from ketjit._compat import pennylane_internals
-from ketjit._measurements import observables, of_the_state, products, tallies, truncation
+from ketjit._measurements import (
+    observables,
+    of_outcomes,
+    of_the_state,
+    products,
+    tallies,
+    truncation,
+)
 from ketjit._measurements.context import Context
 from ketjit._measurements.hermiticity import require_hermitian
 from ketjit._measurements.paulis import PauliSum, kron
 from ketjit._measurements.readouts import Later, Readouts
 from ketjit._operators import amplitudes, formulas, matrices
-from ketjit._operators.markers import value_of
-from ketjit._staging.nodes import nodes_behind
 
 _MOST_SAMPLED_WIRES = 13  # Of a matrix that must be diagonalised.
 _MOST_WIRES_OF_A_PROJECTOR = 8  # On more, its state is undone by gates, and not by a matrix.
@@ -87,7 +92,7 @@ def _single(measurement: Any, context: Context) -> Measured:
     if sampled and not context.shots:
         raise context.error(f"qml.{name.lower()} needs shots. Set them with qml.set_shots.")
     if measurement.mv is not None and (sampled or linear):
-        return Measured(functools.partial(_classical, measurement, context))
+        return Measured(functools.partial(of_outcomes.statistic, measurement, context))
     if sampled or linear:
         return _observed(measurement, context)
     readers = of_the_state.READERS
@@ -178,7 +183,7 @@ def _eigenbasis(measurement: Any, context: Context) -> tuple[list[Any], Any]:
     is_wide = type(first) is _StateProjector and len(obs.wires) > _MOST_WIRES_OF_A_PROJECTOR
     # Probabilities and counts also show which basis PennyLane chooses for the eigenvalue 0.
     shows_basis = isinstance(measurement, mp.ProbabilityMP | mp.CountsMP)
-    needs_values = not shows_basis or _is_tallied(measurement, context)
+    needs_values = not shows_basis or tallies.is_wanted(measurement, context)
     if is_wide and not others and not shows_basis and not weight.ndim:
         state = as_array(first.data[0])
         value = weight.real * (abs(state) ** 2).sum()
@@ -273,13 +278,13 @@ def _in_basis(
         return jnp.real(obs.pauli_rep[word]) * (1.0 - 2 * (bits @ signs % 2))
 
     has_values = word is not None or values is not None
-    if _is_tallied(measurement, context):
+    if tallies.is_wanted(measurement, context):
         if word is not None:
             values = as_array(obs.pauli_rep[word]).real * np.array([1.0, -1.0][: 1 + bool(word)])
         keys = eigenvalues if has_values else None
         return tallies.of_wires(measurement, context, wires, keys, values, out)
     if isinstance(measurement, mp.CountsMP):
-        return _counts(out.probabilities(wires), context, out)
+        return tallies.as_arrays(out.probabilities(wires), context, out)
     if isinstance(measurement, mp.SampleMP):
         bits, dtype = (
             out.samples(wires, context.shots),
@@ -301,76 +306,6 @@ def _in_basis(
     return first if isinstance(measurement, mp.ExpectationMP) else lambda: second() - first() ** 2
 
 
-def _is_tallied(measurement: Any, context: Context) -> bool:
-    return isinstance(measurement, mp.CountsMP) and context.target.options.counts == "dict"
-
-
-def _counts(frequencies: Later, context: Context, out: Readouts) -> Later:
-    out.refuse_derivative("qml.counts")
-
-    def result() -> Any:
-        counts = jnp.round(frequencies() * context.shots).astype(int)
-        return jnp.broadcast_to(jnp.arange(counts.shape[-1]), counts.shape), counts
-
-    return result
-
-
-def _classical(measurement: Any, context: Context, out: Readouts) -> Later:
-    """Statistics of values that come from mid-circuit measurements."""
-    given = measurement.mv
-    if _is_tallied(measurement, context):
-        return tallies.of_values(measurement, out)
-    parts = [value_of(x, out.builder) for x in (given if isinstance(given, list) else [given])]
-    if wires := _closing_wires(measurement, parts, out):
-        found = out.probabilities(wires)
-        if isinstance(measurement, mp.ExpectationMP):
-            return lambda: found()[..., 1]
-        return _counts(found, context, out) if isinstance(measurement, mp.CountsMP) else found
-    value = jnp.stack(parts) if isinstance(given, list) else jnp.asarray(parts[0])
-    if isinstance(measurement, mp.SampleMP):
-        samples, dtype = out.value_samples(value), pennylane_internals.sample_dtype(measurement)
-        return lambda: samples().astype(dtype or (float if value.dtype.kind == "f" else int))
-    if isinstance(measurement, mp.ExpectationMP):
-        return out.mean(value)
-    if isinstance(measurement, mp.VarianceMP):
-        first, second = out.mean(value), out.mean(value.astype(float) ** 2)
-        return lambda: second() - first() ** 2
-    if value.dtype != bool:
-        raise context.error(
-            f"qml.probs and qml.counts take measured bits, not {value.dtype} values."
-        )
-    index = value.ravel().astype(int) @ (1 << np.arange(value.size)[::-1])
-    frequencies = out.mean(jnp.arange(2**value.size) == index)
-    return (
-        _counts(frequencies, context, out) if isinstance(measurement, mp.CountsMP) else frequencies
-    )
-
-
-def _closing_wires(measurement: Any, bits: list[Any], out: Readouts) -> list[Any]:
-    """The wires that still hold these bits, if reading those spares the branches."""
-    target = out.builder.target
-    is_mean = isinstance(measurement, mp.ExpectationMP) and not isinstance(measurement.mv, list)
-    is_linear = is_mean or isinstance(measurement, mp.ProbabilityMP | mp.CountsMP)
-    if not is_linear or not target.built_in or target.options.watcher or target.options.target:
-        return []
-    places, labels = list(map(out.builder.wire_holding, bits)), list(target.indices)
-    wires = [labels[place] for place in dict.fromkeys(places) if place is not None]
-    return wires if len(wires) == len(bits) else []
-
-
 def plan_value(value: Any) -> Measured:
     """A classical value that the QNode returns as it is, and that only the circuit knows."""
-
-    def read(out: Readouts) -> Later:
-        out.one_branch |= (
-            any(node.random for node in nodes_behind(value)) and out.builder.facts.random
-        )
-        if value.dtype.kind == "c":
-            real, imaginary = out.mean(value.real), out.mean(value.imag)
-            return lambda: jax.lax.complex(real(), imaginary()).astype(value.dtype)
-        mean = out.mean(value)
-        return lambda: (mean() if value.dtype.kind == "f" else jnp.round(mean())).astype(
-            value.dtype
-        )
-
-    return Measured(read)
+    return Measured(functools.partial(of_outcomes.raw_value, value))

@@ -19,6 +19,7 @@ from ketjit._measurements.paulis import PauliSum
 from ketjit._measurements.readouts import Later, Readouts
 from ketjit._operators import matrices
 from ketjit._operators.spectral import dagger
+from ketjit._staging.nodes import nodes_behind
 
 # A matrix on k wires has 4^k Pauli words. On more wires, its density matrix is read out instead.
 _FEW_WIRES, _MOST_EXPANDED_WIRES, _MOST_DENSITY_WIRES = 2, 5, 8
@@ -33,6 +34,9 @@ _StateProjector = qml.ops.qubit.observables.StateVectorProjector
 def expectation(obs: Any, out: Readouts) -> Later:
     """The expectation value. Pauli terms are summed in the runtime, and other terms outside it."""
     paulis = pauli_sum(obs, out.builder, _FEW_WIRES, _FEW_PAIRS)
+    if paulis is None and nodes_behind(*filter(is_traced, obs.data)):
+        # Only the runtime knows these numbers, which may differ from branch to branch.
+        paulis = pauli_sum(obs, out.builder, _MOST_EXPANDED_WIRES, _MOST_EXPANDED_WORDS)
     if paulis is not None:
         return out.pauli_expectation(paulis)
     parts = [(weight, _term(term, out)) for weight, term in terms(obs)]
@@ -43,8 +47,7 @@ def expectation(obs: Any, out: Readouts) -> Later:
 
 def second_moment(obs: Any, out: Readouts) -> Later:
     if isinstance(obs, qml.Projector) and not subclasses.is_redefined(obs):
-        mean = _term(obs, out)
-        return lambda: mean().real
+        return expectation(obs, out)
     builder = out.builder
     suits_density = _suits_density(obs, out, _MOST_DENSITY_WIRES)
     few_wires = _FEW_WIRES if suits_density else _MOST_EXPANDED_WIRES

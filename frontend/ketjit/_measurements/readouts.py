@@ -9,9 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ketjit._base.errors import located
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._capture.builder import Builder, as_array
 from ketjit._measurements.paulis import PauliSum
+from ketjit._primitives import guards
 from ketjit_mlir.contract import BITS_PER_REAL
 from ketjit_mlir.dialects import readouts
 from ketjit_mlir.dialects.attributes import Ref
@@ -20,6 +22,10 @@ Later = Callable[[], Any]
 
 # Fewer may be the wires of a state vector, which can be sampled without their measurements.
 MOST_UNPACKED_BITS = 32
+_ROUNDED = (
+    "a sampled integer is too large, since only those below 2^53 in size are exact. Sample its "
+    "parts, and join them afterwards."
+)
 
 
 class Readouts:
@@ -120,7 +126,11 @@ class Readouts:
         if value.dtype == bool and value.size > MOST_UNPACKED_BITS:
             return self._bit_samples(value)
         raw = self._add(readouts.ValueSamples, values=self.builder.real(value), length=value.size)
-        return self._shaped(raw, (-1, *value.shape), power=0)
+        samples = self._shaped(raw, (-1, *value.shape), power=0)
+        if value.dtype.kind not in "iu" or value.dtype.itemsize < 8:
+            return samples
+        message = located(_ROUNDED, self.builder.site)
+        return lambda: guards.refuse(samples(), (abs(samples()) >= 2.0**53).any(), message)
 
     def _bit_samples(self, bits: Any) -> Later:
         """A real for each bit would take longer to write than a stabilizer circuit takes to run."""

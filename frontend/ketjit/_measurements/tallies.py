@@ -1,4 +1,4 @@
-"""`qml.counts` under `counts="dict"`: arrays while the program runs, and dictionaries after it."""
+"""`qml.counts`: arrays while the program runs, and under `counts="dict"` dictionaries after it."""
 
 from __future__ import annotations
 
@@ -53,6 +53,22 @@ class Tally:
         return 2
 
 
+def is_wanted(measurement: Any, context: Context) -> bool:
+    """Whether the measurement is to give a `Tally`."""
+    is_counts = isinstance(measurement, qml.measurements.CountsMP)
+    return is_counts and context.target.options.counts == "dict"
+
+
+def as_arrays(frequencies: Later, context: Context, out: Readouts) -> Later:
+    out.refuse_derivative("qml.counts")
+
+    def result() -> tuple[jax.Array, jax.Array]:
+        counts = jnp.round(frequencies() * context.shots).astype(int)
+        return jnp.broadcast_to(jnp.arange(counts.shape[-1]), counts.shape), counts
+
+    return result
+
+
 def of_wires(
     measurement: Any,
     context: Context,
@@ -96,6 +112,8 @@ def of_values(measurement: Any, out: Readouts) -> Later:
         raise out.builder.error(
             f"qml.counts of {value.dtype} values takes a single one, and no all_outcomes."
         )
+    if value.dtype.kind == "c":
+        raise out.builder.error("qml.counts takes no complex values.")
     samples = out.value_samples(value.ravel())
     out.refuse_derivative("qml.counts")
 

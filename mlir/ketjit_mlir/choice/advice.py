@@ -8,6 +8,7 @@ from jaxlib.mlir import ir
 
 from ketjit_mlir.choice.offers import Candidate, Obstacle
 from ketjit_mlir.choice.stabilizer import Stabilizer
+from ketjit_mlir.choice.survey import survey
 from ketjit_mlir.cones.steps import wires_of
 from ketjit_mlir.dialects.attributes import is_computed
 from ketjit_mlir.dialects.quantum import Gate
@@ -49,6 +50,11 @@ def _advice(candidate: Candidate) -> str:
     if any(isinstance(op, State) for op in ops):
         return "qml.state needs every amplitude. Return expectation values or samples instead."
     if any(gate.info.kind is Kind.CHANNEL for gate in gates):
+        if device.one_branch and any(x.reads_state for x in survey(candidate.circuit)):
+            return (
+                "The noisy state of one random branch needs a density matrix. Return only raw "
+                "outcomes, or take them from qml.sample with shots."
+            )
         if device.wires <= _BITS_OF_A_LARGE_MACHINE and device.simulator == DENSITY.name:
             return 'With shots, simulator="trajectories" needs only a state vector.'
         return (

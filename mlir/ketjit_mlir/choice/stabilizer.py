@@ -9,8 +9,9 @@ from ketjit_mlir import circuits
 from ketjit_mlir.choice.cliffords import obstacle_in
 from ketjit_mlir.choice.offers import Candidate, Obstacle, Offer
 from ketjit_mlir.choice.survey import Sighting, survey
+from ketjit_mlir.choice.trajectories import MIXED_BRANCH
 from ketjit_mlir.dialects.quantum import Gate, Measure
-from ketjit_mlir.dialects.readouts import Density, Probabilities, Readout, SparseExpectation
+from ketjit_mlir.dialects.readouts import Density, Probabilities, SparseExpectation
 from ketjit_mlir.dialects.scope import Device
 from ketjit_mlir.simulators import STABILIZER
 
@@ -33,10 +34,10 @@ class Stabilizer:
                 return Obstacle(obstacle.what, obstacle.site, is_notable=is_wanted)
             seen.append(sighting)
         channels = [x for x in seen if x.is_channel]
-        reads_wires = any(isinstance(x.item, Readout) and x.item.wires for x in seen)
-        draws_noise = device.one_branch and bool(channels) and not reads_wires
-        if device.one_branch and channels and reads_wires and device.shots:
-            return Obstacle("noise in a single branch with shots", channels[0].item.site)
+        reads_state = any(x.reads_state for x in seen)
+        draws_noise = device.one_branch and bool(channels) and not reads_state
+        if device.one_branch and channels and reads_state and device.shots:
+            return Obstacle(MIXED_BRANCH, channels[0].item.site)
         is_closed = circuits.is_closed(candidate.circuit)
         if is_wanted:
             cost = -1.0

@@ -12,6 +12,7 @@ from jaxlib.mlir import ir
 from ketjit_mlir import circuits
 from ketjit_mlir.dialects.base import Op, read
 from ketjit_mlir.dialects.quantum import Bind, Control, Gate, Measure
+from ketjit_mlir.dialects.readouts import IntegerMean, Mean, Readout
 from ketjit_mlir.gates import Kind
 
 # Stands in for the length of a loop that only the run decides.
@@ -37,6 +38,11 @@ class Sighting:
     @property
     def is_channel(self) -> bool:
         return isinstance(self.item, Gate) and self.item.info.kind is Kind.CHANNEL
+
+    @property
+    def reads_state(self) -> bool:
+        """Whether it is a readout of more than classical values."""
+        return isinstance(self.item, Readout) and not isinstance(self.item, Mean | IntegerMean)
 
     @property
     def is_read(self) -> bool:

@@ -18,7 +18,7 @@ from ketjit_mlir.passes.base import Constants, Pass
 from ketjit_mlir.passes.deferral import Deferral
 from ketjit_mlir.programs.reading import is_in_program, program_of
 from ketjit_mlir.programs.writing import Writer
-from ketjit_mlir.simulators import DENSITY, STABILIZER
+from ketjit_mlir.simulators import DENSITY, STABILIZER, STATE_VECTOR
 
 # A measurement may well be certain, and cost nothing. So a state vector gives way to a density
 # matrix only where that is small, or where the branches might be refused.
@@ -90,8 +90,10 @@ def _dephase(circuit: ir.Operation, device: Device) -> None:
 
 
 def _suits_density(device: Device, is_noisy: bool, unread: list[Sighting]) -> bool:
-    if device.simulator or is_noisy:
-        return device.simulator in ("", DENSITY.name)
+    if device.simulator:
+        return device.simulator == DENSITY.name
+    if is_noisy:  # On a device of pure states, the error is to name the user's own channel.
+        return device.prefers != STATE_VECTOR.name
     count = sum(x.around.times for x in unread)
     if device.wires <= _SMALL_DENSITY:
         return count > device.wires + 2

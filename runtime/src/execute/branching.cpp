@@ -52,7 +52,7 @@ std::array<int64_t, 2> Branching::worth_following(Visit& visit, const SimulatedS
 }
 
 void Branching::count_branch(Experiment& experiment, const Measurement& measurement) const {
-  if (++experiment.branches <= std::max(kMostBranches, 4 * setup_.shots)) return;
+  if (++experiment.branches <= std::max(kMostBranches, 4 * shots_.total())) return;
   if (setup_.draws()) {
     fail_at(rejecting_->site, "Postselection is impossible, or succeeds too rarely to fill the ",
             "shots from at most ", experiment.branches - 1, " branches.");
@@ -65,8 +65,10 @@ void Branching::split(Visit& visit, bool must_go_on) {
   const Segment& segment = states_.prepared(visit.depth);
   const Measurement& measurement = *segment.stretch->measurement;
   const int postselect = measurement.postselect;
+  // A device without shots gives exact weights, even for one branch.
+  const bool is_exact = setup_.shots == 0 && setup_.device != 0;
   OutcomeWeights found =
-      state->weigh(measurement, setup_.shots > 0 ? visit.shots : 0, visit.random.fork(3));
+      state->weigh(measurement, is_exact ? 0 : visit.shots, visit.random.fork(3));
   const std::array<double, 2> weights = found.weights = without_noise(found.weights);
   const double total = weights[0] + weights[1];
   const bool is_nan = !std::isfinite(total);

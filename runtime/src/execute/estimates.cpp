@@ -13,11 +13,11 @@ namespace {
 
 using Kind = Readout::Kind;
 
-void poison(const Query& query, int wires) {
+void poison(const Query& query, int wires, const Rounds& rounds) {
   for (size_t i = 0; i < query.readouts.size(); ++i) {
-    if (!query.results[i]) continue;
-    const int64_t width = width_of(query.readouts[i], wires);
     const Kind kind = query.readouts[i].kind;
+    if (!query.results[i] || (!rounds.is_first() && kind != Kind::kExpectation)) continue;
+    const int64_t width = width_of(query.readouts[i], wires);
     if (kind == Kind::kSamples || kind == Kind::kValueSamples) {
       std::fill_n(query.results[i] + query.first_row * width, query.shots * width, NAN);
     } else {
@@ -108,25 +108,31 @@ void tally_constants(const Query& query, double discarded_weight) {
 
 void estimate(const Query& query, int wires, Simulator& simulator,
               std::shared_ptr<SimulatedState> state, Random random, const Rounds& rounds) {
-  if (!state->can_be_sampled()) return poison(query, wires);
+  if (!state->can_be_sampled()) return poison(query, wires, rounds);
   if (rounds.is_first()) tally_constants(query, state->discarded_weight());
   // The shots may come later.
   const auto kept =
       std::make_shared<std::pair<Query, std::vector<Basis>>>(query, choose_bases(query, wires));
   std::vector<Basis>& bases = kept->second;
-  std::vector<size_t> taken;
+  std::vector<std::pair<size_t, int64_t>> taken;  // Bases, with their shots.
   for (size_t i = 0; i < bases.size(); ++i) {
-    if (bases[i].is_computational ? rounds.is_first() : rounds.takes(i)) taken.push_back(i);
+    if (bases[i].is_computational) {
+      if (rounds.is_first()) taken.emplace_back(i, query.shots);
+    } else if (const std::optional<size_t> share = rounds.share_of(i)) {
+      const int64_t shots = query.shares.empty() ? query.shots : query.shares[*share];
+      if (shots > 0) taken.emplace_back(i, shots);
+    }
   }
   if (taken.size() > 1) require_memory(simulator.bytes(0, false), "Measuring in several bases");
-  for (const size_t i : taken) {
+  for (const std::pair<size_t, int64_t>& one : taken) {
+    const size_t i = one.first;
     const Basis& basis = bases[i];
-    const std::shared_ptr<SimulatedState> turned = i != taken.back() ? state->copy() : state;
+    const std::shared_ptr<SimulatedState> turned = one != taken.back() ? state->copy() : state;
     if (const std::vector<Operation> rotation = rotation_for(basis.letters); !rotation.empty()) {
       turned->apply(*simulator.prepare({.operations = rotation}), {});
     }
     // The stream of the computational basis does not depend on which other terms are wanted.
-    const Draw draw{lettered(basis.letters), steady_wires(query, basis), query.shots,
+    const Draw draw{lettered(basis.letters), steady_wires(query, basis), one.second,
                     random.fork(basis.is_computational ? 0 : i + 1)};
     turned->sample(draw,
                    [kept, i](const BitRows& shots) { tally(kept->first, kept->second[i], shots); });

@@ -22,7 +22,8 @@ Evaluation::Evaluation(const Setup& setup, Simulator& simulator, Random random, 
       states_(setup, simulator, path_, agenda_),
       shots_(setup, random),
       shifts_(setup, results_.may_be_wanted(), every_component),
-      branching_(setup, states_, shots_, agenda_) {}
+      branching_(setup, states_, shots_, agenda_),
+      rounds_(setup) {}
 
 bool Evaluation::record(Interpreter& interpreter, std::span<const int64_t> gradient_offsets) {
   Segment& segment = path_.last_segment();
@@ -75,7 +76,7 @@ bool Evaluation::start_pass() {
   if (next_root_ == 1 && !first_root_ended_) end_first_root();
   if (next_root_ == shifts_.roots().size()) {
     if (!rounds_.advance()) return false;
-    shots_.start_round(rounds_.current());
+    shots_.start_round(rounds_);
     results_.keep();
     next_root_ = 0;
     first_root_ended_ = false;
@@ -124,20 +125,21 @@ void Evaluation::end_branch(Visit& visit) {
   const Experiment& experiment = *visit.experiment;
   reached_end_ |= experiment.shifts.empty() && visit.is_possible;
   const Segment& segment = states_.prepared(visit.depth);
-  if (visit.after && setup_.shots > 0 && !setup_.one_branch && setup_.device == 0 &&
-      setup_.has(Feature::kChannels)) {
-    rounds_.plan(segment.stretch->readouts, setup_.wires);
-  }
+  // Another shift may split where this one has not.
+  rounds_.plan(segment.stretch->readouts,
+               visit.has_split || (visit.after && !experiment.is_plain()));
   if (experiment.is_plain()) {
     Query query{segment.stretch->readouts, segment.values.component(0).data(), {}};
     if (setup_.draws() && !shots_.accept(visit, query)) return;
     if (setup_.shots == 0 && !setup_.shifts() && segment.legs.empty()) return read_exactly(visit);
     query.results.assign(results_.totals().begin(), results_.totals().end());
+    shots_.deal(visit, query);
     return answer(visit, query);
   }
   const auto reading = std::make_shared<Reading>(experiment, path_, visit.depth, results_);
   if (!reading->is_needed()) return;
   reading->query().shots = visit.shots;
+  shots_.deal(visit, reading->query());
   const double factor = setup_.shots > 0 ? visit.acceptance / static_cast<double>(setup_.shots) : 1;
   answer(visit, reading->query());
   simulator_.when_answered([reading, factor] { reading->credit(factor); });

@@ -31,6 +31,7 @@ struct Experiment {
   int component = -1;           // That of the gradient to which it adds, or -1 for the results.
   std::optional<Shift> target;  // The knob at which it took the gradient's direction.
   int64_t branches = 1;
+  std::vector<int64_t> undealt;  // The shots that each basis of its round has yet to get.
 };
 
 // What an experiment that is not plain needs from the end of one branch, and where that goes.

@@ -14,7 +14,8 @@ struct Query {
   const double* values = nullptr;  // The slots that the readouts name.
   std::vector<double*> results;    // Null ones are not wanted.
   int64_t shots = 0;
-  int64_t first_row = 0;  // Where the rows of samples go.
+  int64_t first_row = 0;          // Where the rows of samples go.
+  std::vector<int64_t> shares{};  // Of the shots, if a round divides them among its bases.
 };
 
 }  // namespace ketjit::runtime

@@ -27,6 +27,7 @@ void Shifts::spawn(const Visit& visit, const std::vector<Knob>& knobs, Agenda& a
       child->shifts.push_back({visit.depth, knob, run.shift});
       child->weight *= run.weight;
       child->branches = 1;
+      child->undealt.clear();
       if (run.directions & kGradientDirection) child->target = child->shifts.back();
       Visit& shifted = agenda.emplace_back(visit);
       shifted.experiment = std::move(child);

@@ -2,6 +2,8 @@
 
 #include <bit>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 namespace ketjit::runtime {
 namespace {
@@ -21,17 +23,18 @@ Shots::Shots(const Setup& setup, Random random)
       round_random_(random),
       attempts_(setup.one_branch ? 1 : setup.shots, random.fork(kSubset)) {}
 
-void Shots::start_round(size_t round) {
+void Shots::start_round(const Rounds& rounds) {
   if (!first_rate_) first_rate_ = attempts_.rate();
-  round_random_ = random_.fork(kRound).fork(round);
-  attempts_ = Attempts(setup_.shots, round_random_.fork(kSubset));
+  round_random_ = random_.fork(kRound).fork(rounds.current());
+  width_ = static_cast<int64_t>(rounds.width());
+  attempts_ = Attempts(total(), round_random_.fork(kSubset));
 }
 
 void Shots::start(Visit& visit) const {
   // Each order of derivative has its own samples. Forward and reverse mode share theirs.
   const unsigned open = visit.experiment->open;
   visit.random = round_random_.fork(std::popcount(open)).fork(open ? 0 : attempts_.round());
-  visit.shots = open ? setup_.shots : attempts_.trials();
+  visit.shots = open ? total() : attempts_.trials();
 }
 
 std::array<int64_t, 2> Shots::divide(Visit& visit, const OutcomeWeights& found,
@@ -58,6 +61,19 @@ bool Shots::accept(const Visit& visit, Query& query) {
   if (setup_.one_branch) query.shots = setup_.shots;
   acceptance_ = visit.acceptance;
   return true;
+}
+
+void Shots::deal(const Visit& visit, Query& query) const {
+  if (width_ == 1) return;
+  std::vector<int64_t>& undealt = visit.experiment->undealt;
+  if (undealt.empty()) undealt.assign(width_, setup_.shots);
+  int64_t places = std::reduce(undealt.begin(), undealt.end()), shots = query.shots;
+  Random random = visit.random.fork(4);
+  for (int64_t& own : undealt) {
+    const int64_t share = query.shares.emplace_back(random.hypergeometric(places, own, shots));
+    places -= std::exchange(own, own - share);
+    shots -= share;
+  }
 }
 
 void Shots::finish(Results& results) const {

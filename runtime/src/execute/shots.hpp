@@ -9,6 +9,7 @@
 #include "execute/attempts.hpp"
 #include "execute/query.hpp"
 #include "execute/results.hpp"
+#include "execute/rounds.hpp"
 #include "execute/visit.hpp"
 
 namespace ketjit::runtime {
@@ -18,7 +19,9 @@ class Shots {
   Shots(const Setup& setup, Random random);
 
   // For each round but the first: all the shots start again, with new random numbers.
-  void start_round(size_t round);
+  void start_round(const Rounds& rounds);
+  // Of this round.
+  int64_t total() const { return setup_.shots * width_; }
 
   // Gives the first visit of a pass its shots and its stream.
   void start(Visit& visit) const;
@@ -29,6 +32,8 @@ class Shots {
   // The unshifted circuit has reached the end of a branch. Gives the query the shots that count,
   // and returns whether there are any.
   bool accept(const Visit& visit, Query& query);
+  // Shares the query's shots among the bases of the round, at random.
+  void deal(const Visit& visit, Query& query) const;
 
   // Of the unshifted circuit.
   Attempts::Verdict end_pass() { return attempts_.end_pass(); }
@@ -38,6 +43,7 @@ class Shots {
   const Setup& setup_;
   const Random random_;
   Random round_random_;
+  int64_t width_ = 1;
   Attempts attempts_;
   std::optional<double> first_rate_;  // Of the first round, once that is over.
   double acceptance_ = 1;

@@ -31,7 +31,7 @@ LegQueries::LegQueries(const Query& query) : query_(query), waiting_(query.reado
 }
 
 Query LegQueries::after(const Leg& leg) {
-  Query part{{}, query_.values, {}, query_.shots, query_.first_row};
+  Query part{{}, query_.values, {}, query_.shots, query_.first_row, query_.shares};
   readouts_.clear();
   while (!waiting_.empty() && query_.readouts[waiting_.back()].later == leg.later) {
     readouts_.emplace_back(query_.readouts[waiting_.back()]).later = 0;

@@ -14,7 +14,7 @@ namespace {
 using namespace sampling;
 using Kind = Readout::Kind;
 
-// Each basis takes a run of its own. Without noise, the walk measures each final state in all.
+// Each basis takes a run of its own. Without noise, the walk takes all of them in two.
 constexpr size_t kMostBasesOnAStateVector = 16;
 
 // Adds up the lots of one basis. Its sums are whole numbers, so their order leaves no trace.

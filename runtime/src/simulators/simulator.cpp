@@ -55,7 +55,7 @@ void check_feasible(const Setup& setup, Simulator& simulator) {
   if (fits_in_memory(bytes)) return;
   std::string what(setup.declaration().noun);
   what[0] = static_cast<char>(std::toupper(what[0]));
-  if (setup.declaration().name == "density" && setup.shots == 0) {
+  if (setup.declaration().name == "density" && !setup.draws()) {
     what = "With shots, noise runs on state vectors. Without them, a" + what.substr(1);
   }
   try {

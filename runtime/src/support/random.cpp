@@ -44,10 +44,28 @@ int64_t Random::binomial(int64_t trials, double probability) {
 }
 
 int64_t Random::hypergeometric(int64_t total, int64_t marked, int64_t draws) {
-  if (marked > draws) std::swap(marked, draws);
-  if (draws >= total) return marked;
   int64_t found = 0;
-  for (int64_t i = 0; i < marked; ++i) found += below(total - i) < draws - found;
+  // A coin puts each item in the front or the back, and the draws take the front first.
+  while (std::min(marked, draws) > 1024 && std::max(marked, draws) < total) {
+    const int64_t marked_front = binomial(marked, 0.5);
+    const int64_t front = marked_front + binomial(total - marked, 0.5);
+    if (draws < front) {
+      total = front;
+      marked = marked_front;
+    } else {
+      found += marked_front;
+      draws -= front;
+      total -= front;
+      marked -= marked_front;
+    }
+  }
+  if (marked > draws) std::swap(marked, draws);
+  if (draws >= total) return found + marked;
+  for (int64_t i = 0; i < marked; ++i) {
+    const bool is_drawn = below(total - i) < draws;
+    found += is_drawn;
+    draws -= is_drawn;
+  }
   return found;
 }
 

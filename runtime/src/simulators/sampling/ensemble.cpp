@@ -55,10 +55,10 @@ class Ensemble final : public SimulatedState {
       fail_at(measurement.site, "Postselection is impossible, or succeeds too rarely to fill the ",
               "shots of a noisy circuit.");
     }
-    if (!has_parted_) groups_[0].names = names_from(0, std::max<int64_t>(shots, 1));
+    if (!has_parted_) groups_[0].names = names_from(0, shots);
     has_parted_ = true;
-    weights_ = {1, 1};
-    return {.weights = measure(measurement.wire, random), .are_counts = true, .may_miss = true};
+    weights_ = measure(measurement.wire, random);
+    return {.weights = weights_, .are_counts = true, .may_miss = true};
   }
 
   void read(const std::shared_ptr<const Prepared>& prepared, const Parameters& parameters,

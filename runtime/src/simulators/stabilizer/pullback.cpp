@@ -74,8 +74,9 @@ void Pullback::pass(const sampling::Script& script, const CliffordCircuit& circu
   }
 }
 
-void Pullback::pass(const CliffordCircuit& circuit, size_t most_terms) {
-  for (auto move = circuit.moves.rbegin(); move != circuit.moves.rend(); ++move) {
+void Pullback::pass(std::span<const Move> moves, const CliffordCircuit& circuit,
+                    size_t most_terms) {
+  for (auto move = moves.rbegin(); move != moves.rend(); ++move) {
     pass(*move, circuit, {});
     tidy(most_terms);
   }
@@ -170,6 +171,19 @@ double Pullback::value() const {
   for (const Term& term : terms_) {
     const auto has_x = [](uint8_t letter) { return letter & 1; };
     if (std::ranges::none_of(term.letters, has_x)) sum += term.weight;
+  }
+  return sum;
+}
+
+double Pullback::value_in(const Tableau& state) const {
+  double sum = 0;
+  Word word;
+  for (const Term& term : terms_) {
+    word.clear();
+    for (size_t wire = 0; wire < wires_; ++wire) {
+      if (term.letters[wire] != 0) word.emplace_back(wire, term.letters[wire]);
+    }
+    sum += term.weight * state.expectation(word);
   }
   return sum;
 }

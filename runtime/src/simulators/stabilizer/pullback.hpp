@@ -22,10 +22,11 @@ class Pullback {
 
   // Each takes the observable to before that part of a circuit.
   void pass(const sampling::Script& script, const CliffordCircuit& circuit, size_t most_terms);
-  void pass(const CliffordCircuit& circuit, size_t most_terms);
+  void pass(std::span<const Move> moves, const CliffordCircuit& circuit, size_t most_terms);
 
   // On |0...0>.
   double value() const;
+  double value_in(const Tableau& state) const;
 
  private:
   struct Term {

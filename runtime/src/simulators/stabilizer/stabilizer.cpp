@@ -80,7 +80,7 @@ class PureTableau final : public PureState {
   Tableau tableau_;
 };
 
-// A branch without shots: a tableau until noise comes, and from then on only its history.
+// A branch without shots: a tableau until noise comes, and from then on the moves that follow it.
 class ExactBranch final : public SimulatedState {
  public:
   explicit ExactBranch(const Setup& setup) : setup_(setup), tableau_(setup.wires) {}
@@ -93,21 +93,22 @@ class ExactBranch final : public SimulatedState {
     const NumberedOperations gates = static_cast<const Unbound&>(prepared).bind(parameters);
     is_finite_ &= gates.is_finite();
     if (!is_finite_) return;
-    const auto& circuit = history_.emplace_back(std::make_shared<CliffordCircuit>(gates));
-    is_noisy_ |= !circuit->channels.empty();
-    for (size_t i = 0; !is_noisy_ && i < circuit->moves.size(); ++i) {
-      const Move& move = circuit->moves[i];
+    const auto circuit = std::make_shared<const CliffordCircuit>(gates);
+    std::span<const Move> moves = circuit->moves;
+    for (; history_.empty() && !moves.empty() && moves[0].kind != Move::Kind::kNoise;
+         moves = moves.subspan(1)) {
+      const Move& move = moves[0];
       if (move.kind == Move::Kind::kProject) {
-        // One random branch is divided by its weight, which might underflow.
         const double one = tableau_.chance_of_one(move.wire);
         weight_ = (move.other ? one : 1 - one) * weight_before_measuring();
       }
       tableau_.apply(move);
     }
+    if (!moves.empty()) history_.push_back({circuit, moves});
   }
 
   OutcomeWeights weigh(const Measurement& measurement, int64_t, Random) override {
-    const double scale = is_noisy_ || weight_ == 0 ? 1 : weight_before_measuring() / weight_;
+    const double scale = history_.empty() && weight_ != 0 ? weight_before_measuring() / weight_ : 1;
     const double total = expect({}), bias = expect({{measurement.wire, 2}});
     return {{scale * (total + bias) / 2, scale * (total - bias) / 2}};
   }
@@ -121,32 +122,41 @@ class ExactBranch final : public SimulatedState {
     }
   }
 
-  void normalise() override { (is_noisy_ ? scale_ : weight_) /= expect({}); }
+  void normalise() override { weight_ /= expect({}); }
 
   bool can_be_sampled() const override { return false; }
   void sample(const Draw&, std::function<void(const BitRows&)>) override {}
 
  private:
+  struct Part {
+    std::shared_ptr<const CliffordCircuit> circuit;
+    std::span<const Move> moves;
+  };
+
+  // One random branch is divided by the weight of its last outcome, since all might underflow.
   double weight_before_measuring() const { return setup_.one_branch ? 1 : weight_; }
 
   double expect(const Word& word) const {
     if (!is_finite_) return NAN;
-    if (!is_noisy_) return weight_ * tableau_.expectation(word);
+    if (history_.empty()) return weight_ * tableau_.expectation(word);
     Pullback observable(setup_.wires, 0, word);
     try {
-      for (size_t i = history_.size(); i-- > 0;) observable.pass(*history_[i], kMostTerms);
+      for (auto part = history_.rbegin(); part != history_.rend(); ++part) {
+        observable.pass(part->moves, *part->circuit, kMostTerms);
+      }
     } catch (const Pullback::GivesUp&) {
       fail("Exact results of this noisy circuit depend on too many of its mid-circuit ",
-           "measurements at once. Use shots.");
+           "measurements at once. Use shots",
+           setup_.one_branch ? ", and qml.sample for its outcomes." : ".");
     }
-    return scale_ * observable.value();
+    return weight_ * observable.value_in(tableau_);
   }
 
   const Setup& setup_;
   Tableau tableau_;
-  double weight_ = 1, scale_ = 1;  // Of the tableau, and of the history.
-  std::vector<std::shared_ptr<const CliffordCircuit>> history_;
-  bool is_noisy_ = false, is_finite_ = true;
+  double weight_ = 1;  // Of the tableau.
+  std::vector<Part> history_;
+  bool is_finite_ = true;
 };
 
 class Stabilizer final : public Simulator, Sampler {

@@ -78,9 +78,10 @@ class QuietPassage final : public Passage {
 
  private:
   // A gate on one wire waits for the next that needs it. The planner fuses those that share a
-  // block.
+  // block. A projection cannot wait, since it changes the chances of jumps on other wires.
   void add_gate(Operation operation) {
-    if (operation.wires.size() == 1 && operation.controls.empty()) {
+    if (operation.wires.size() == 1 && operation.controls.empty() &&
+        operation.gate != Operation::kProject) {
       return waiting_[operation.wires[0]].push_back(std::move(operation));
     }
     for (const int wire : operation.controls) release(wire);
@@ -227,7 +228,7 @@ class Trajectories final : public Simulator {
   }
 
   std::shared_ptr<SimulatedState> start(int) override {
-    if (setup_.shots == 0) fail("The simulator 'trajectories' needs shots.");
+    if (!setup_.draws()) fail("The simulator 'trajectories' needs shots.");
     return make_ensemble(
         setup_, std::make_unique<Trajectory>(register_of(setup_)), state_bytes(),
         [](NumberedOperations gates, const Setup& setup) {
