@@ -84,7 +84,11 @@ def _aval(tensor: ir.RankedTensorType) -> ShapedArray:
 def _require_room(needed: int, site: str) -> None:
     if needed > (available := ketjit_runtime.available_bytes()):
         sizes = f"{needed / 2**30:.3g} GiB, but {available / 2**30:.3g} GiB are available"
-        raise IRError(f"the states of this circuit need {sizes}. Use more machines.", site)
+        advice = (
+            "An array holds the light cones of all the measurements at once. Split it over more "
+            "machines with shard_state, or let the compiler choose the simulator."
+        )
+        raise IRError(f"the states of this circuit need {sizes}. {advice}", site)
 
 
 def _refuse_open(circuit: ir.Operation, call: calls.Call) -> None:

@@ -204,32 +204,46 @@ def constant_of(value: Any) -> Any:
 
 def computed_now(value: Any, apply: Callable[[Any, list[Any]], Sequence[Any]]) -> Any:
     """The array for a value in tracing that plain JAX computes from constants, or None."""
-    order: dict[int, Any] = {}  # Each tracer comes after those that it needs.
-    pending, seen = [(value, False)], set()
+    recipes: dict[int, _Recipe] = {}
+    order: list[int] = []  # Each tracer comes after those that it needs.
+    pending = [(value, False)]
     while pending:
         item, is_ready = pending.pop()
         if is_ready:
-            order[id(item)] = item
-        elif isinstance(item, core.Tracer) and id(item) not in seen:
-            seen.add(id(item))
-            if not isinstance(item, Tracer):
+            order.append(id(item))
+        elif isinstance(item, core.Tracer) and id(item) not in recipes:
+            if not isinstance(item, Tracer) or (recipe := _recipe_of(item, apply)) is None:
                 return None
-            eqn = item.parent
-            inputs = eqn.in_tracers if eqn else [_closed_over(item)]
-            if any(x is None for x in inputs) or (
-                eqn and (eqn.effects or eqn.primitive.name == "ketjit")
-            ):
-                return None
-            pending += [(item, True), *((x, False) for x in inputs)]
+            recipes[id(item)] = recipe
+            pending += [(item, True), *((x, False) for x in recipe.inputs)]
     found: dict[int, Any] = {}
     with jax.ensure_compile_time_eval():
-        for key, item in order.items():
-            if (eqn := item.parent) is None:
-                found[key] = found.get(id(outer := _closed_over(item)), outer)
-            else:
-                results = apply(eqn, [found.get(id(x), x) for x in eqn.in_tracers])
-                found[key] = results[eqn.outvars.index(item.val)]
+        for key in order:
+            found[key] = recipes[key].make(*(found.get(id(x), x) for x in recipes[key].inputs))
     return found.get(id(value), value)
+
+
+class _Recipe(NamedTuple):
+    make: Callable[..., Any]
+    inputs: Sequence[Any]
+
+
+def _recipe_of(tracer: Any, apply: Callable[[Any, list[Any]], Sequence[Any]]) -> _Recipe | None:
+    if (eqn := tracer.parent) is None:
+        return None if (outer := _closed_over(tracer)) is None else _Recipe(lambda x: x, [outer])
+    if eqn.effects or eqn.primitive.name == "ketjit":
+        return None
+
+    def make(*inputs: Any) -> Any:
+        return apply(eqn, list(inputs))[eqn.outvars.index(tracer.val)]
+
+    if len(eqn.outvars) == 1:
+        return _Recipe(make, eqn.in_tracers)
+    # One result of a scan or a call may need only some of its inputs.
+    whole = jax.make_jaxpr(make)(*eqn.in_tracers)
+    jaxpr, used = partial_eval.dce_jaxpr(whole.jaxpr, [True])
+    inputs = [x for x, is_used in zip(eqn.in_tracers, used) if is_used]
+    return _Recipe(lambda *x: core.eval_jaxpr(jaxpr, whole.consts, *x)[0], inputs)
 
 
 def sources_outside(value: Any, traces: Sequence[Any]) -> Iterator[Any]:

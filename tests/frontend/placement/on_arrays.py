@@ -1,5 +1,6 @@
 """States that XLA holds, against uncompiled PennyLane. Run it with JAX_NUM_CPU_DEVICES=4."""
 
+import functools
 import re
 
 import jax
@@ -35,6 +36,16 @@ def on(*names):
     return pytest.mark.parametrize("way", [WAYS[name] for name in names], ids=names)
 
 
+def assert_as_on_a_state_vector(fn, args, ways=("xla", "two")):
+    """It returns the function as compiled in each way."""
+    expected = qjit(fn, simulator="statevector")(*args)
+    compiled = [qjit(fn, **WAYS[name]) for name in ways]
+    for one in compiled:
+        assert_same(one(*args), expected)
+    return compiled
+
+
+@functools.cache
 def unitary(wires):
     return scipy.stats.unitary_group.rvs(2**wires, random_state=wires)
 
@@ -55,6 +66,7 @@ def varied(t):
     qml.StatePrep(xp.array([xp.cos(0.3 + t), 0, 1j * xp.sin(0.3 + t), 0]), [6, 1])
     qml.StatePrep(xp.array([0.6, 0.8 * xp.exp(1j * t)]), [3])
     scramble(range(8))
+    phases = xp.exp(1j * (t + 1) * uneven(8, 4))
     for k in range(8):
         a, b, c, d = ((k + step) % 8 for step in (0, 3, 5, 6))
         qml.IsingZZ(0.4 + t, [a, b])
@@ -62,7 +74,7 @@ def varied(t):
         qml.adjoint(qml.T(a))
         qml.Toffoli([a, b, d])
         qml.PauliRot(0.3 * k + t, "ZYX", [a, c, d])
-        qml.DiagonalQubitUnitary(xp.exp(1j * (t + 1) * uneven(4, seed=k)), [b, a])
+        qml.DiagonalQubitUnitary(phases[k], [b, a])
     qml.QubitUnitary(unitary(2) * xp.exp(1j * t * uneven(4)), [7, 2])
     qml.adjoint(qml.ctrl(qml.QubitUnitary(unitary(3), [0, 5, 4]), [7], [0]))
     qml.ctrl(qml.RX(1 + t, 2), [0, 1, 4, 6, 7], [1, 0, 1, 1, 0])
@@ -85,20 +97,28 @@ def varied(t):
 
 
 def mixture(results):
-    return sum((uneven(*np.shape(x)) * (1 + 0.5j) * x).sum().real for x in results)
+    xp = jnp if isinstance(results[0], jax.Array) else np
+    flat = xp.concatenate([xp.ravel(x) for x in results])
+    return (flat @ (uneven(len(flat)) * (1 + 0.5j))).real
+
+
+@pytest.fixture(scope="module")
+def uncompiled():
+    """The results of `varied`, and the slope of their mixture."""
+    return varied(0.0), differences(lambda t: mixture(varied(t)))[0]
 
 
 @on("two", "xla-four")
-def test_results_and_their_tangents(way):
+def test_results_and_their_tangents(way, uncompiled):
     values, tangents = qjit(lambda t: jax.jvp(varied, [t], [1.0]), **way)(0.0)
-    assert_same(values, varied(0.0))
-    assert_same(mixture(tangents), differences(lambda t: mixture(varied(t)))[0], 1e-7)
+    assert_same(values, uncompiled[0])
+    assert_same(mixture(jax.device_get(tangents)), uncompiled[1], 1e-7)
 
 
 @on("xla", "four")
-def test_gradients(way):
+def test_gradients(way, uncompiled):
     found = qjit(jax.value_and_grad(lambda t: mixture(varied(t))), **way)(0.0)
-    assert_same(found, (mixture(varied(0.0)), differences(lambda t: mixture(varied(t)))[0]), 1e-7)
+    assert_same(found, (mixture(uncompiled[0]), uncompiled[1]), 1e-7)
 
 
 @on("xla", "two")
@@ -122,8 +142,7 @@ def layers(wires, weights, x=None):
     layer()
 
 
-@on("xla", "two")
-def test_long_loops_forwards_and_backwards(way):
+def test_long_loops_forwards_and_backwards():
     @qnode(6)
     def circuit(weights):
         layers(6, weights[:345])
@@ -131,12 +150,25 @@ def test_long_loops_forwards_and_backwards(way):
         ketjit.adjoint(lambda: layers(6, weights[345:]))()
         return qml.expval(chain(6))
 
-    weights, step = uneven(700, 6), ketjit.value_and_grad(circuit)
-    assert_same(qjit(step, **way)(weights), qjit(step, simulator="statevector")(weights))
+    assert_as_on_a_state_vector(ketjit.value_and_grad(circuit), [uneven(700, 6)])
 
 
-@on("xla", "two")
-def test_a_traced_number_of_equal_steps(way):
+def test_the_wires_of_a_loop_with_a_carry_are_known():
+    @qnode(3)
+    def circuit(weights):
+        @ketjit.for_loop(0, 4, 1)
+        def step(k, wire, angle):
+            qml.RY(angle, k % 3)
+            qml.CNOT([wire, (wire + 1) % 3])
+            return (wire + 2) % 3, angle + weights[k]
+
+        step(1, weights[0])
+        return qml.expval(chain(3))
+
+    assert_as_on_a_state_vector(circuit, [uneven(4)], ["xla"])
+
+
+def test_a_traced_number_of_equal_steps():
     @qnode(5)
     def circuit(weights, count):
         qml.Hadamard(0)
@@ -145,11 +177,10 @@ def test_a_traced_number_of_equal_steps(way):
         return qml.expval(chain(5))
 
     step, args = jax.vmap(jax.value_and_grad(circuit), (None, 0)), (uneven(1, 5), np.array([3, 0]))
-    assert_same(qjit(step, **way)(*args), qjit(step, simulator="statevector")(*args))
+    assert_as_on_a_state_vector(step, args)
 
 
-@on("xla", "two")
-def test_a_traced_number_of_layers(way):
+def test_a_traced_number_of_layers():
     @qnode(4)
     def circuit(weights, count):
         @ketjit.for_loop(0, count, 1)
@@ -160,11 +191,9 @@ def test_a_traced_number_of_layers(way):
         layer()
         return qml.expval(chain(4))
 
-    step, weights = jax.value_and_grad(circuit), uneven(5, 4)
-    compiled = qjit(step, **way)
-    assert_same(compiled(weights, 3), qjit(step, simulator="statevector")(weights, 3))
-    with pytest.raises(Exception, match=r"arrays.py:\d+: .*more steps than the 5 rows"):
-        compiled(weights, 6)
+    for compiled in assert_as_on_a_state_vector(jax.value_and_grad(circuit), [uneven(5, 4), 3]):
+        with pytest.raises(Exception, match=r"arrays.py:\d+: .*more steps than the 5 rows"):
+            compiled(uneven(5, 4), 6)
 
 
 @on("xla")
@@ -176,8 +205,7 @@ def test_the_program_does_not_grow_with_a_loop(way):
     assert size(3000) < 1.1 * size(300)
 
 
-@on("xla", "four")
-def test_batches_with_traced_bits_and_branches(way):
+def test_batches_with_traced_bits_and_branches():
     def circuit(weights, x, bits):
         qml.BasisState(bits, [4, 0])
         qml.AngleEmbedding(x, range(5))
@@ -192,19 +220,18 @@ def test_batches_with_traced_bits_and_branches(way):
         return jax.value_and_grad(lambda *x: (model(*x, bits) ** 3).sum(), (0, 1))(weights, xs)
 
     args = uneven(2, 5), uneven(4, 5, seed=3), np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
-    compiled = qjit(step, **way)
-    assert_same(compiled(*args), qjit(step, simulator="statevector")(*args))
-    with pytest.raises(Exception, match=r"arrays.py:\d+: \w+ has a bit that is neither"):
-        compiled(*args[:2], 2 * args[2])
+    for compiled in assert_as_on_a_state_vector(step, args, ["xla", "four"]):
+        with pytest.raises(Exception, match=r"arrays.py:\d+: \w+ has a bit that is neither"):
+            compiled(*args[:2], 2 * args[2])
 
 
-@on("xla", "two")
-def test_single_precision(way):
+def test_single_precision():
     circuit = qnode(7)(lambda w: (layers(7, w), qml.expval(chain(7)))[1])
-    found = qjit(ketjit.value_and_grad(circuit), precision="single", **way)(uneven(2, 7))
     exact = qjit(ketjit.value_and_grad(circuit))(uneven(2, 7))
-    assert_same(found, exact, 1e-5)
-    assert np.abs(found[1] - exact[1]).max() > 1e-10
+    for way in (WAYS["xla"], WAYS["two"]):
+        found = qjit(ketjit.value_and_grad(circuit), precision="single", **way)(uneven(2, 7))
+        assert_same(found, exact, 1e-5)
+        assert np.abs(found[1] - exact[1]).max() > 1e-10
 
 
 @on("xla", "four")

@@ -1,16 +1,14 @@
-"""Runs the files `on_*.py` in new processes, since JAX fixes its devices when it starts."""
+"""Runs the files `on_*.py` in a new process, since JAX fixes its devices when it starts."""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 
-
-@pytest.mark.parametrize("name", ["on_four_devices.py", "on_arrays.py"])
-def test_on_four_devices(name):
-    command = [sys.executable, "-m", "pytest", "-q", Path(__file__).with_name(name)]
+def test_on_four_devices():
+    files = sorted(Path(__file__).parent.glob("on_*.py"))
+    command = [sys.executable, "-m", "pytest", "-q", *files]
     variables = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
     variables["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # Compiling takes most of the time.
     done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=600)
