@@ -105,7 +105,7 @@ def test_a_wide_chain_has_the_gradient_of_its_light_cones(scale, compiled={}):  
     assert_close(*(one(x) for one in compiled["both"]), 1e-8)
 
 
-def test_zero_angles_keep_their_gradient_at_the_bond_one():
+def test_zero_angles_keep_their_gradient_at_the_bond_one_or_warn():
     @qml.qnode(tensor_device(4, max_bond_dim=1))
     def circuit(x):
         qml.IsingXX(x, [0, 3])
@@ -113,6 +113,10 @@ def test_zero_angles_keep_their_gradient_at_the_bond_one():
 
     (_, weight), slope = qjit(jax.value_and_grad(circuit, has_aux=True))(0.0)
     assert weight == 0 and np.isclose(slope, -1)
+    by_differences = jax.grad(circuit.update(diff_method="finite-diff"), has_aux=True)
+    for derivative in (jax.jacfwd(circuit, has_aux=True), by_differences):
+        with pytest.raises(TruncationWarning, match="shifted parameters"):
+            qjit(derivative)(0.0)
 
 
 def test_a_cut_is_the_best_one_and_tells_what_it_drops():

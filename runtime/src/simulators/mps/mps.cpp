@@ -16,6 +16,8 @@ namespace {
 
 // A gradient is of first order in the amplitude that its cotangent loses.
 constexpr double kSilentlyLostByCotangent = limits::kSilentlyDiscarded * limits::kSilentlyDiscarded;
+// A finite difference divides that amplitude by its step, which is about 1e-7.
+constexpr double kSilentlyLostInDifference = limits::kSilentlyDiscarded * 1e-14;
 
 // It returns true if the program takes the warning for an error.
 std::atomic<bool (*)(const char*)> warn{nullptr};
@@ -23,12 +25,26 @@ std::atomic<bool (*)(const char*)> warn{nullptr};
 // What the states of one call share.
 struct Settings {
   // The options are those of mlir/ketjit_mlir/choice/mps.py. Without any, nothing is truncated.
-  explicit Settings(const Setup& setup) : sites(std::max(setup.wires, 1)), site(setup.site) {
+  explicit Settings(const Setup& setup)
+      : sites(std::max(setup.wires, 1)), site(setup.site), shifts(setup.shifts()) {
+    if (shifts && setup.method == Method::kDifference) silently_lost = kSilentlyLostInDifference;
     if (setup.options.empty()) return;
     if (setup.options.size() != 3) malformed("a matrix product state takes three options");
     if (setup.options[0] > 0) limits.most_rank = setup.options[0];
     limits.cutoff = std::bit_cast<double>(setup.options[1]);
-    has_told = setup.options[2] != 0;
+    // The weight that a QNode returns is not that of its shifted runs.
+    has_told = setup.options[2] != 0 && !shifts;
+  }
+
+  void check(double lost) {
+    if (!(lost > silently_lost) || std::exchange(has_told, true)) return;
+    if (shifts) {
+      return tell(lost, "a run with shifted parameters, so the derivative is approximate",
+                  "Raise the device's max_bond_dim, or lower its cutoff.");
+    }
+    tell(lost, "the state, so the results are approximate",
+         "Raise the device's max_bond_dim, lower its cutoff, or return "
+         "ketjit.discarded_weight() to check it yourself.");
   }
 
   void tell(double weight, const char* what, const char* advice) const {
@@ -43,6 +59,8 @@ struct Settings {
 
   int sites;
   std::string site;
+  bool shifts;
+  double silently_lost = limits::kSilentlyDiscarded;
   BondLimits limits;
   bool has_told = false, has_told_of_gradient = false;
 };
@@ -92,12 +110,7 @@ class MpsState final : public SimulatedState {
     for (const Block& block : own(prepared).blocks) {
       block.apply(chain_, block.coefficients({parameters.components[0]}));
     }
-    if (discarded_weight() > limits::kSilentlyDiscarded &&
-        !std::exchange(settings_->has_told, true)) {
-      settings_->tell(discarded_weight(), "the state, so the results are approximate",
-                      "Raise the device's max_bond_dim, lower its cutoff, or return "
-                      "ketjit.discarded_weight() to check it yourself.");
-    }
+    settings_->check(discarded_weight());
   }
 
   OutcomeWeights weigh(const Measurement& measurement, int64_t, Random) override {
