@@ -100,11 +100,9 @@ class NativeDevice(qml.devices.Device):
         needs = {gate.name, *["Adjoint"] * gate.inverted, *["Controlled"] * bool(gate.controls)}
         return needs <= self.gates
 
-    def _refusal(self, op: Any) -> Exception:
+    def _refusal(self, what: str) -> Exception:
         gates = ", ".join(sorted(self.gates))
-        return DeviceError(
-            f"{op.name} cannot be decomposed into the gates of {self.name}: {gates}."
-        )
+        return DeviceError(f"{what} cannot be decomposed into the gates of {self.name}: {gates}.")
 
     def _gates(self, ops: Iterable[Any], decompose: Decomposer) -> tuple[list[Gate], complex]:
         """The gates, and the global phase that is left over."""

@@ -64,7 +64,7 @@ class _Writer(Writer):
             {wire: wire for wire in self._wires},
             lambda gate: gate.name in _STANDARD,
             _STANDARD,
-            lambda op: self.refusal(op.name),
+            self.refusal,
         )
 
     def text(self, listing: Unrolled) -> str:

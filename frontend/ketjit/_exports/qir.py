@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
-import importlib.util
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -19,6 +17,7 @@ from ketjit_mlir.export import outcomes
 from ketjit_mlir.export.flat import BARRIER, FlatGate
 from ketjit_mlir.export.outcomes import Dependent, Number
 from ketjit_mlir.export.unrolling import Choice, Measurement, Statement, Unrolled, Values
+from ketjit_mlir.optional import optional_module
 from ketjit_runtime.circuits import Gate
 
 # Every reader has these. The others are written only for a target that names them.
@@ -34,8 +33,7 @@ _COMPARISONS = {"equal": "EQ", "unequal": "NE", "less": "SLT", "at_most": "SLE"}
 
 
 def to_qir(jit: Callable[..., Any], args: Any, kwargs: Any) -> str:
-    if importlib.util.find_spec("pyqir") is None:
-        raise ImportError("to_qir needs pyqir: pip install 'ketjit[qir]'.")
+    optional_module("pyqir", "to_qir")  # Before anything is compiled.
     return write(_Writer, jit, args, kwargs)
 
 
@@ -52,7 +50,7 @@ class _Writer(Writer):
             {wire: wire for wire in self._wires},
             self._has,
             self._names,
-            lambda op: self.refusal(op.name),
+            self.refusal,
         )
         self._parts = functools.cache(self._parts_of)
 
@@ -158,7 +156,7 @@ class _Program:
     def __init__(
         self, qubits: int, results: int, is_base: bool, refusal: Callable[[str], Exception]
     ) -> None:
-        self._qir = qir = importlib.import_module("pyqir")
+        self._qir = qir = optional_module("pyqir", "to_qir")
         self._context, self._refusal = qir.Context(), refusal
         self._module = qir.qir_module(self._context, "ketjit")
         self._integer, self._void = qir.IntType(self._context, 64), qir.Type.void(self._context)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import math
 from collections.abc import Iterator
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from ketjit_mlir.hardware import borrowed, steps
 from ketjit_mlir.hardware.steps import Rule, Shape, step
+from ketjit_mlir.optional import optional_module
 
 # PennyLane searches in double precision, and finds nothing finer.
 _FINEST_OF_PENNYLANE = 1e-7
@@ -49,11 +49,11 @@ def _candidates(angle: float, precision: float) -> Iterator[Rule]:
 
 
 def _from_pygridsynth(angle: float, precision: float) -> Rule:
+    user = f"a precision below {_FINEST_OF_PENNYLANE:g}"
     try:
-        gridsynth = importlib.import_module("pygridsynth.gridsynth")
-        number = importlib.import_module("mpmath").mpf
-    except ImportError:
-        problem = f"a precision below {_FINEST_OF_PENNYLANE:g} needs pygridsynth"
-        raise NoApproximation(f"{problem}: pip install 'ketjit[gridsynth]'.") from None
+        gridsynth = optional_module("pygridsynth.gridsynth", user)
+        number = optional_module("mpmath", user).mpf
+    except ImportError as error:
+        raise NoApproximation(str(error)) from None
     word = gridsynth.gridsynth_gates(number(angle), number(precision))
     return tuple(step(_LETTERS[letter], 0) for letter in reversed(word) if letter != "W")

@@ -12,7 +12,7 @@ from ketjit_mlir.hardware import borrowed, steps
 from ketjit_mlir.hardware.steps import Rule, Step, step
 
 # The gates of a matrix number 4^n, and those of a diagonal or a state 2^n.
-_MOST_WIRES = {Kind.MATRIX: 7, Kind.DIAGONAL: 14, Kind.PREPARE: 14}
+MOST_WIRES = {Kind.MATRIX: 7, Kind.DIAGONAL: 14, Kind.PREPARE: 14}
 _TOLERANCE = 1e-11
 _UNITARY_TOLERANCE = 1e-6
 
@@ -28,23 +28,26 @@ def is_unitary(entries: np.ndarray, size: int) -> bool:
     return bool(abs(errors).max() < _UNITARY_TOLERANCE)
 
 
+def require_unitary(entries: np.ndarray, size: int) -> None:
+    if not is_unitary(entries, size):
+        raise CannotMake("is not unitary, so no gates make it")
+
+
 def steps_for(kind: Kind, entries: np.ndarray, size: int, controls: int, inverted: bool) -> Rule:
     """On the wires 0, 1 and so on, with the controls first."""
-    if size + controls * (kind is Kind.DIAGONAL) > _MOST_WIRES[kind]:
-        raise CannotMake(f"has more than {_MOST_WIRES[kind]} wires, too many to decompose")
+    if size + controls * (kind is Kind.DIAGONAL) > MOST_WIRES[kind]:
+        raise CannotMake(f"has more than {MOST_WIRES[kind]} wires, too many to decompose")
     if kind is Kind.PREPARE:
         norm = np.linalg.norm(entries)
         if not abs(norm - 1) <= NORM_TOLERANCE:
             raise CannotMake("needs a normalised state")
         return _preparation(entries / norm, size)
-    if not is_unitary(entries, size):
-        raise CannotMake("is not unitary, so no gates make it")
+    require_unitary(entries, size)
     if kind is Kind.DIAGONAL:
         phases = np.pad(np.angle(entries), (2 ** (size + controls) - 2**size, 0))
         found = _diagonal(phases, size + controls)
     else:
-        nearest = scipy.linalg.polar(entries.reshape(2**size, -1))[0]
-        found = _controlled_matrix(nearest, size, controls)
+        found = steps_of_unitary(entries.reshape(2**size, -1), size, controls)
     return steps.inverse(found) if inverted else found
 
 
@@ -82,7 +85,9 @@ def _multiplexed(name: str, angles: np.ndarray, wire: int) -> list[Step]:
     return found
 
 
-def _controlled_matrix(matrix: np.ndarray, size: int, controls: int) -> Rule:
+def steps_of_unitary(matrix: np.ndarray, size: int, controls: int) -> Rule:
+    """For the nearest unitary matrix."""
+    matrix = scipy.linalg.polar(matrix)[0]
     if not controls:
         return _matrix(matrix, size)
     # Only the eigenvalues need the controls.
@@ -100,6 +105,9 @@ def _matrix(matrix: np.ndarray, size: int) -> Rule:
     if abs(matrix - np.diag(np.diag(matrix))).max() < 1e-15:
         return _diagonal(np.angle(np.diag(matrix)), size)
     rng = np.random.default_rng(0)
+    # An error shows on a few random states, which cost far less than all the columns.
+    states = np.random.default_rng(1).normal(size=(len(matrix), 8)).view(complex)
+    wanted = matrix @ states
     for rounds in (0, 1, 1, 2, 2, 3):
         detour: list[Step] = []
         for _, wire in itertools.product(range(rounds), range(size)):
@@ -107,8 +115,8 @@ def _matrix(matrix: np.ndarray, size: int) -> Rule:
             detour += [step("IsingZZ", wire - 1, wire, offset=rng.uniform(0.3, 1))] * bool(wire)
         rest = matrix @ steps.product(detour, size).conj().T
         found = (*detour, *borrowed.synthesise(rest, size))
-        made = steps.product(found, size)
-        phase = steps.phase_between(made, matrix)
-        if abs(made * np.exp(-1j * phase) - matrix).max() < _TOLERANCE:
+        made = steps.product(found, size, states=states)
+        phase = steps.phase_between(made, wanted)
+        if abs(made * np.exp(-1j * phase) - wanted).max() < _TOLERANCE * len(matrix) ** 0.5:
             return (*found, step("GlobalPhase", offset=phase))
     raise CannotMake("has a matrix that PennyLane cannot decompose precisely")

@@ -104,7 +104,8 @@ def to_z(letter: int, wire: int) -> Rule:
     return {1: (step("Hadamard", wire),), 2: (step("SX", wire),)}.get(letter, ())
 
 
-def pauli_matrix(letters: Iterable[int]) -> np.ndarray:
+@functools.lru_cache(maxsize=512)
+def pauli_matrix(letters: tuple[int, ...]) -> np.ndarray:
     return functools.reduce(np.kron, (PAULI_MATRICES[k] for k in letters), np.eye(1))
 
 
@@ -130,9 +131,11 @@ def matrix_of(shape: Shape, angle: float = 0.0) -> np.ndarray:
     return whole
 
 
-def product(steps: Iterable[Step], width: int, angle: float = 0.0, columns: int = 0) -> np.ndarray:
-    """The matrix of a rule at this angle, or only its first columns."""
-    total = np.eye(2**width, columns or 2**width, dtype=complex)
+def product(
+    steps: Iterable[Step], width: int, angle: float = 0.0, states: np.ndarray | None = None
+) -> np.ndarray:
+    """The matrix of a rule at this angle, or what it makes of the columns of `states`."""
+    total = np.eye(2**width, dtype=complex) if states is None else states
     axes = (*[2] * width, -1)
     for shape, wires, slope, offset in steps:
         order = [*wires, *(k for k in range(width + 1) if k not in wires)]
