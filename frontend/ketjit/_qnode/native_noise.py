@@ -87,8 +87,8 @@ class NativeNoise:
             answers: list[Sequence[Noise] | None] = []
             for qubits in places:
                 occasion = Occasion(name, shape, qubits, (angle,) * is_rotation, self._site)
-                asked.append(self._operator(occasion))
-                answers.append(self._unless_by_angle(occasion, collector))
+                asked.append(self._any_operator(occasion))
+                answers.append(self._unless_by_angle(occasion, asked[-1], collector))
             general = {None if x is None else _on_any_wires(x) for x in answers}
             if len(general) == 1 and None not in general and (are_all or shape.size == 1):
                 answers = list(general)
@@ -132,6 +132,13 @@ class NativeNoise:
             return qml.ops.MidMeasure(qml.wires.Wires(wires), reset=occasion.name == RESET)
         return native_operator(occasion.name, occasion.shape, occasion.parameters or (), wires)
 
+    def _any_operator(self, occasion: Occasion) -> Any:
+        """With no parameter known, since one case of `U3` or `Rot` does not stand for the rest."""
+        op = self._operator(occasion)
+        if occasion.name not in STAND_INS:
+            return op
+        return type(op)(*(occasion.parameters or ()) * op.num_params, wires=op.wires)
+
     def _around(self, op: Any) -> list[tuple[bool, Any]]:
         """The noise, and whether each part comes before the operator."""
         ops = [op]
@@ -140,12 +147,14 @@ class NativeNoise:
         place = next(k for k, found in enumerate(ops) if found is op)
         return [(k < place, found) for k, found in enumerate(ops) if k != place]
 
-    def _unless_by_angle(self, occasion: Occasion, collector: _Collector) -> list[Noise] | None:
+    def _unless_by_angle(
+        self, occasion: Occasion, op: Any, collector: _Collector
+    ) -> list[Noise] | None:
         try:
-            found = self._around(self._operator(occasion))
+            found = self._around(op)
         except NEEDS_A_VALUE:
             return None
-        traced = [x for _, op in found for x in op.data if is_traced(x)]
+        traced = [x for _, noise in found for x in noise.data if is_traced(x)]
         if traced and any(isinstance(node, _AnyAngle) for node in nodes_behind(*traced)):
             return None
         return collector.rules(occasion, found)

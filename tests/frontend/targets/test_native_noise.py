@@ -1,5 +1,7 @@
 """Noise on native gates, against PennyLane's own run of the exported circuit."""
 
+import functools
+
 import jax
 import numpy as np
 import pennylane as qml
@@ -27,8 +29,16 @@ def circuit(x):
     return qml.probs([2, 0, 1])
 
 
-def on_the_machine(text, model):
-    exported = qiskit.qasm3.loads(text)
+_COUPLING = line([3, 2, 4, 1])
+
+
+@functools.cache
+def _exported():
+    return qiskit.qasm3.loads(compiled(circuit, coupling=_COUPLING).to_openqasm(0.6))
+
+
+def on_the_machine(model):
+    exported = _exported()
 
     @qnode(exported.num_qubits, "default.mixed")
     def replay():
@@ -63,10 +73,22 @@ def _over_rotation(op, **_):
     ],
 )
 def test_the_simulated_circuit_is_the_exported_one_with_its_noise(model):
-    coupling = line([3, 2, 4, 1])
-    expected = on_the_machine(compiled(circuit, coupling=coupling).to_openqasm(0.6), model)
+    expected = on_the_machine(model)
     assert abs(expected - circuit(0.6)).max() > 1e-3
-    assert_same(compiled(qml.add_noise(circuit, model), coupling=coupling)(0.6), expected)
+    assert_same(compiled(qml.add_noise(circuit, model), coupling=_COUPLING)(0.6), expected)
+
+
+@pytest.mark.parametrize(("name", "place"), [("U3", 0), ("Rot", 1)])
+def test_noise_sees_each_angle_of_a_general_gate(name, place):
+    @qnode(1, "default.mixed")
+    def tilted(x):
+        qml.RY(x, 0)
+        qml.RY(0.2, 0)
+        return qml.expval(qml.Z(0))
+
+    further = {noise.op_eq(name): lambda op, **_: qml.RY(op.parameters[place] / 2, op.wires)}
+    fn = compiled(qml.add_noise(tilted, qml.NoiseModel(further)), [name], passes=[])
+    assert_same(fn(0.4), np.cos(0.9))
 
 
 def test_strengths_and_angles_have_derivatives():
@@ -123,8 +145,9 @@ def test_folds_multiply_the_noise_of_native_gates():
     each = ketjit.mitigate_with_zne(
         qml.add_noise(bell, model), scale_factors=[1, 3], extrapolate=lambda _, results: results
     )
-    assert np.allclose(compiled(each, coupling=line(2))()[0], 0.9)
-    assert compiled(each, coupling=line(2)).resources().gates["PhaseFlip"] == 4
+    fn = compiled(each, coupling=line(2))
+    assert np.allclose(fn()[0], 0.9)
+    assert fn.resources().gates["PhaseFlip"] == 4
 
 
 def test_noise_that_cannot_land_is_named():
