@@ -65,6 +65,12 @@ def test_resources_count_the_branch_of_zeros_in_every_qnode():
     }
 
 
+def test_each_run_with_shots_in_a_loop_is_counted():
+    circuit = compiled(lambda x: (qml.RX(x, 0), qml.expval(qml.Z(0)))[1], 1, shots=10)
+    total = ketjit.qjit(lambda x: ketjit.for_loop(0, 5, 1)(lambda _, t: t + circuit(x))(0.0))
+    assert total.resources(0.3).gates == {"RX": 5}
+
+
 def table_operators():
     for name, info in GATES.items():
         if info.matrix is not None:
@@ -72,6 +78,7 @@ def table_operators():
         elif info.kind is Kind.MATRIX:
             for wires in ([2], [3, 1], [0, 3, 1]):
                 yield qml.QubitUnitary(unitary_group.rvs(2 ** len(wires), random_state=0), wires)
+    yield qml.QubitUnitary(qml.IsingXX.compute_matrix(1e-3), [1, 2])  # Nearly needs no CNOT.
     yield qml.PauliRot(0.4, "YIX", [2, 0, 1])
     yield qml.MultiRZ(-0.9, [1, 3])
     yield qml.DiagonalQubitUnitary(np.exp(1j * np.arange(4) ** 2), [3, 2])
@@ -91,7 +98,7 @@ def test_every_gate_is_exported_with_its_phase(modify, widest):
 
     text = compiled(program, 6).to_openqasm()
     found = Operator(qiskit.qasm3.loads(text)).reverse_qargs().data
-    np.testing.assert_allclose(found, qml.matrix(program, wire_order=range(6))(), atol=1e-7)
+    np.testing.assert_allclose(found, qml.matrix(program, wire_order=range(6))(), atol=1e-10)
 
 
 def test_feedback_becomes_compact_branches():
@@ -135,6 +142,12 @@ def waits():
 def test_what_openqasm_cannot_express_is_refused(body, message):
     with pytest.raises(ketjit.CompileError, match=message):
         compiled(lambda: (body(), qml.probs())[1], 1, "default.mixed").to_openqasm()
+
+
+def test_a_tensor_that_wants_a_gradient_is_inspected_by_its_value():
+    torch = pytest.importorskip("torch")
+    fn = compiled(lambda x: (qml.RX(x, 0), qml.probs())[1], 1)
+    assert "rx(0.5)" in fn.to_openqasm(torch.tensor(0.5, requires_grad=True))
 
 
 def test_several_circuits_are_refused():

@@ -49,7 +49,7 @@ class Writer:
 
     @property
     def qubits(self) -> int:
-        return 1 + max(0, *map(self.qubit, range(self.run.device.wires)))
+        return 1 + max([0, *map(self.qubit, range(self.run.device.wires))])
 
     def check(self, item: Gate | Measurement) -> None:
         if isinstance(item, Measurement):

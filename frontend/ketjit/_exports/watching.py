@@ -81,11 +81,17 @@ def inspect_call(
     """What `use` makes of the runs of one call. `jit(**changes)` compiles with other options."""
     if any(is_traced(leaf) for leaf in jax.tree.leaves((args, kwargs))):
         raise TypeError("Circuits can be inspected only for concrete arguments.")
+    if any(map(_torch_tracks, jax.tree.leaves((args, kwargs)))):
+        args, kwargs = jax.tree.map(lambda x: x.detach() if _torch_tracks(x) else x, (args, kwargs))
     try:
         return use(Watcher(role, with_values, reads=True).watch(jit, args, kwargs))
     except NeedsRuntime:
         pass
     return use(Watcher(role, with_values, reads=False).watch(jit, args, kwargs))
+
+
+def _torch_tracks(leaf: object) -> bool:
+    return hasattr(leaf, "detach") and bool(getattr(leaf, "requires_grad", False))
 
 
 class Watcher:

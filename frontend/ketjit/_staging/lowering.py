@@ -111,12 +111,13 @@ def _run_passes(
 def _show(ctx: Any, operands: Sequence[ir.Value], see: Callable[..., None]) -> Any:
     rows = max(aval.shape[0] for aval in (*ctx.avals_in, *ctx.avals_out) if aval.shape)
 
-    def on_host(*banks: jax.Array) -> np.int32:
+    def on_host(key: jax.Array, *banks: jax.Array) -> np.int32:
         see(rows, list(map(np.asarray, banks)))
         return np.int32(0)
 
     def zeros(key: jax.Array, ticket: jax.Array, *banks: jax.Array) -> list[jax.Array]:
-        zero = jax.pure_callback(on_host, jax.ShapeDtypeStruct((), np.int32), *banks)
+        # The key keeps XLA from moving a run with shots out of its loop.
+        zero = jax.pure_callback(on_host, jax.ShapeDtypeStruct((), np.int32), key, *banks)
         return [jnp.full(aval.shape, zero, aval.dtype) for aval in ctx.avals_out]
 
     with jax.enable_x64(True):
