@@ -216,6 +216,28 @@ def test_a_native_device_gets_other_gates_without_python(toy, monkeypatch):
         np.testing.assert_allclose(found, expected, atol=0.04 if shots else 1e-12)
 
 
+def test_a_native_device_gets_traced_matrices_and_states_without_python(toy, monkeypatch):
+    def circuit(state, matrix):
+        qml.StatePrep(state, [0, 2])
+        qml.QubitUnitary(matrix, [2, 1])
+        qml.DiagonalQubitUnitary(matrix[0, :2] / abs(matrix[0, :2]), 0)
+        return qml.state()
+
+    device = ketjit.NativeDevice(toy, 3)
+    monkeypatch.setattr(device, "execute", None)
+    with pytest.warns(UserWarning, match="gates that serve any value"):
+        found = compile_(qml.QNode(circuit, device))(UNITARY[1], UNITARY)
+    assert_close(found, qml.QNode(circuit, qml.device("default.qubit", 3))(UNITARY[1], UNITARY))
+
+
+def test_a_native_device_gets_a_wider_traced_matrix_from_python(toy):
+    matrix = np.kron(qml.IsingXX.compute_matrix(1e-3), qml.RY.compute_matrix(0.3))
+    circuit = qml.QNode(
+        lambda x: (qml.QubitUnitary(x, range(3)), qml.state())[1], ketjit.NativeDevice(toy, 3)
+    )
+    assert_close(compile_(circuit)(matrix), matrix[:, 0], 1e-11)
+
+
 def test_a_native_device_needs_no_python_for_its_own_gates(toy):
     device = pickle.loads(pickle.dumps(ketjit.NativeDevice(toy, 2)))
     with qml.Tracker(device) as tracker:

@@ -17,7 +17,6 @@ from ketjit._capture import copies, subclasses
 from ketjit._capture.builder import Builder, as_array
 from ketjit._capture.queue import Entry, plain_pennylane
 from ketjit._capture.target import HoldsSnapshot
-from ketjit._devices.target import machine_for
 from ketjit._operators import (
     formulas,
     handover,
@@ -56,7 +55,7 @@ def add_operators(builder: Builder, entries: Iterable[Entry]) -> None:
     with plain_pennylane():
         for op, builder.site in entries:
             try:
-                add(op, builder, Modifiers())
+                add(traced_matrices.with_constants(op, builder), builder, Modifiers())
             except NEEDS_A_VALUE as error:
                 message = (
                     f"PennyLane cannot apply {op.name} with traced parameters or wires. Close over "
@@ -217,20 +216,10 @@ def add_matrix(op: Any, builder: Builder, mods: Modifiers) -> None:
     _add_entries("QubitUnitary", builder.row(matrices.matrix_of(op, builder), 2), op, builder, mods)
 
 
-def needs_angles(name: str, entries: Any, op: Any, builder: Builder, mods: Modifiers) -> bool:
-    """Whether a target needs rotations in place of a gate with these entries."""
-    target = builder.target.options.target
-    if target is None or not is_traced(entries):
-        return False
-    is_modified = bool(mods) or builder.target.open_modifiers
-    is_native = machine_for(target, (), False).spelling(name, len(op.wires)) == name
-    return bool(is_modified) or not is_native
-
-
 def _add_entries(name: str, entries: Any, op: Any, builder: Builder, mods: Modifiers) -> None:
-    if not needs_angles(name, entries, op, builder, mods):
+    if not traced_matrices.needs_angles(name, entries, op, builder, mods):
         gate(builder, mods, name, op.wires, (builder.complex(entries),))
-    elif isinstance(op, qml.ops.Evolution) and matrices.is_constant(op.base):
+    elif traced_matrices.is_evolution(op):
         add_all(traced_matrices.of_evolution(op, builder), builder, mods)
     elif name == "QubitUnitary":
         add_all(traced_matrices.of_matrix(entries, op.name, list(op.wires), builder), builder, mods)

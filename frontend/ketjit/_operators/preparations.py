@@ -24,9 +24,9 @@ from ketjit._operators.operators import (
     add_other,
     decompose,
     gate,
-    needs_angles,
     require_unitary,
 )
+from ketjit._operators.traced_matrices import needs_angles
 from ketjit._primitives import guards
 from ketjit_mlir.gates import NORM_TOLERANCE
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 
+from jaxlib.mlir import ir
+
+from ketjit._capture.queue import plain_pennylane
 from ketjit._capture.target import CaptureTarget
-from ketjit._devices.native import NativeDevice, machine_of_device
-from ketjit._devices.target import machine_for
+from ketjit._devices.machines import machine_of_qnode
 from ketjit._staging.settings import RunSettings
-from ketjit_mlir.hardware.machine import Machine
 from ketjit_mlir.passes import (
     FOR_A_TARGET,
     AttachNoise,
@@ -19,24 +20,31 @@ from ketjit_mlir.passes import (
 )
 
 
-def _machine_of(capture: CaptureTarget) -> Machine | None:
-    if target := capture.options.target:
-        return machine_for(target, capture.indices, as_written=capture.options.passes == ())
-    if isinstance(capture.device, NativeDevice):
-        return machine_of_device(capture.device)
-    return None
+@dataclasses.dataclass(frozen=True)
+class _WithOwnQueue(Pass):
+    """A pass that calls PennyLane, whose queue would take the gates of other threads."""
+
+    inner: Pass
+
+    @property
+    def name(self) -> str:
+        return self.inner.name
+
+    def apply(self, module: ir.Module) -> None:
+        with plain_pennylane():
+            self.inner.apply(module)
 
 
 def compiled_for(
     capture: CaptureTarget, settings: RunSettings, noise: AttachNoise | None
 ) -> RunSettings:
     """The light cone comes last, so that the machine's circuit does not depend on what is read."""
-    if (machine := _machine_of(capture)) is None:
+    if (machine := machine_of_qnode(capture)) is None:
         return settings
-    passes: list[Pass] = [*settings.passes, Decompose()]
+    passes: list[Pass] = [*settings.passes, _WithOwnQueue(Decompose())]
     if not machine.lenient:
         # A machine makes its measurements, and has their noise.
         own = [item for item in settings.passes if not isinstance(item, RemoveBranching)]
-        passes = [*own, *FOR_A_TARGET, *filter(None, [noise])]
+        passes = [*own, *map(_WithOwnQueue, FOR_A_TARGET), *filter(None, [noise])]
         passes.sort(key=lambda item: isinstance(item, LightCone))
     return dataclasses.replace(settings, machine=machine, passes=tuple(passes))

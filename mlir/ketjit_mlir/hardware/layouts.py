@@ -122,8 +122,8 @@ class Planner:
         balls = {tuple(sorted(_ball(whole, seed, size))) for seed in seeds}
         by_spread: dict[float, Region] = {}
         for ball in sorted(balls):
-            region = Region(ball, pairs).measured()
-            by_spread.setdefault(sum(map(sum, region.distances)), region)
+            region = Region(ball, pairs)
+            by_spread.setdefault(region.distance_matrix().sum(), region)
         orders = [_in_walking_order(by_spread[spread]) for spread in sorted(by_spread)[:2]]
         if path := self._embedding(list(itertools.pairwise(range(size)))):
             orders.insert(0, path)

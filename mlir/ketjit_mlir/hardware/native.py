@@ -29,6 +29,12 @@ class NativeGates:
     def has(self, shape: Shape) -> bool:
         return self.machine.spelling(shape.label, shape.width) is not None
 
+    @functools.cached_property
+    def take_any_angle(self) -> bool:
+        """Whether they make CNOT, and every rotation by a traced angle."""
+        cnot, turns = Shape("CNOT", 2), map(self.on_one_wire.conjugation, (1, 2, 3))
+        return all(turns) and (self.has(cnot) or self.rule(cnot) is not None)
+
     def is_final(self, shape: Shape) -> bool:
         """Whether it needs no rule."""
         is_plain = not shape.controls and GATES[shape.name].kind is not Kind.PAULI

@@ -49,17 +49,29 @@ _OWN: dict[str, list[Rule]] = {
         (_ISWAP, step("CZ", 0, 1), *inverse([step("S", 0), step("S", 1)])),
         (step("SX", 0), step("SX", 1), step("CZ", 0, 1)) * 3,
     ],
-    "ISWAP": [(_SISWAP, _SISWAP), (step("IsingXY", 0, 1, offset=np.pi),)],
-    "SISWAP": [(step("IsingXY", 0, 1, offset=_QUARTER),)],
+    "ISWAP": [
+        (_SISWAP, _SISWAP),
+        (step("IsingXY", 0, 1, offset=np.pi),),
+        _around("PauliZ", (0,), *inverse([_ISWAP])),
+    ],
+    "SISWAP": [
+        (step("IsingXY", 0, 1, offset=_QUARTER),),
+        _around("PauliZ", (0,), *inverse([_SISWAP])),
+    ],
     "IsingZZ": [
         (_turn("MultiRZ", 0, 1),),
         _via(_X, (0, 1), _turn("IsingXX", 0, 1)),
         _via(_Y, (0, 1), _turn("IsingYY", 0, 1)),
         (_turn("CRZ", 0, 1, by=-2), _turn("RZ", 1)),
         _via(_Y, (0,), *conjugated([_ISWAP], _turn("RX", 1, by=-1))),
+        (_turn("SingleExcitationPlus", 0, 1, by=-1), step("PauliZ", 0)) * 2,
+        (_turn("SingleExcitationMinus", 0, 1), step("PauliZ", 0)) * 2,
     ],
     "IsingXX": [(*[_turn("IsingXY", 0, 1, by=-1), _FLIP] * 2,)],
-    "IsingXY": [_around("S", (0,), _turn("SingleExcitation", 0, 1, by=-1))],
+    "IsingXY": [
+        _around("S", (0,), _turn("SingleExcitation", 0, 1, by=-1)),
+        (_turn("FermionicSWAP", 0, 1, by=-1), _turn("RZ", 0, by=0.5), _turn("RZ", 1, by=0.5)),
+    ],
     "SingleExcitation": [conjugated(inverse([step("S", 0)]), _turn("IsingXY", 0, 1, by=-1))],
     "CRZ": [
         _via(_X, (1,), _turn("CRX", 0, 1)),

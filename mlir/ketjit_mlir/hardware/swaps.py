@@ -13,6 +13,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import rustworkx as rx
 
 from ketjit_mlir.commutation import NONE, Axes
@@ -37,8 +38,11 @@ class Region:
         self.neighbours = [sorted(self.graph.neighbors(k)) for k in range(len(qubits))]
         self.distances: list[list[float]] = []
 
+    def distance_matrix(self) -> np.ndarray:
+        return rx.distance_matrix(self.graph, parallel_threshold=1 << 30)
+
     def measured(self) -> Region:
-        self.distances = rx.distance_matrix(self.graph, parallel_threshold=1 << 30).tolist()
+        self.distances = self.distance_matrix().tolist()
         return self
 
     def swaps_between(self, layout: Sequence[int], wanted: Sequence[int]) -> list[Pair]:

@@ -11,7 +11,7 @@ from ketjit_mlir.errors import IRError
 from ketjit_mlir.gates import GATES, Kind
 from ketjit_mlir.hardware import angles, borrowed, matrices, steps
 from ketjit_mlir.hardware.angles import Angle, Pool, shape_of
-from ketjit_mlir.hardware.machine import Machine
+from ketjit_mlir.hardware.machine import Machine, is_usable
 from ketjit_mlir.hardware.native import native_gates
 from ketjit_mlir.hardware.one_qubit import Turn, axis_of
 from ketjit_mlir.hardware.plain import is_guard
@@ -20,16 +20,17 @@ from ketjit_mlir.passes.peephole import combine
 
 _MOST_PARTS = 256
 _MOST_ROUNDS = 8
+_FEWEST_TO_BORROW = 7  # With fewer controls, rotations take fewer CNOTs than Toffoli gates do.
 _PHASE = Shape("GlobalPhase", 0)
 _HUBS = Shape("CNOT", 2), Shape("SWAP", 2)
 
 
 def is_native(gate: Gate, machine: Machine) -> bool:
     """A native device may take every gate inverted, or with controls."""
-    name = gate.name
-    if gate.inverted and not gate.info.has_angle and "Adjoint" not in machine.gates:
+    name, modifiers = gate.name, machine.gates if machine.lenient else ()
+    if gate.inverted and not gate.info.has_angle and "Adjoint" not in modifiers:
         name = f"Adjoint({name})" if gate.info.kind is not Kind.FIXED else shape_of(gate).label
-    takes_controls = not gate.controls or "Controlled" in machine.gates
+    takes_controls = not gate.controls or "Controlled" in modifiers
     is_named = machine.spelling(name, len(gate.wires + gate.controls)) is not None
     return takes_controls and is_named and gate.info.kind is not Kind.BASIS
 
@@ -43,6 +44,7 @@ class RunCompiler:
         self._machine, self._native, self._pool = machine, native_gates(machine), pool
         self._keeps_phase, self._spare = keeps_phase, spare
         self._phases: list[Angle] = []
+        self._busy: list[int] = []  # The spare wires on which the gates at hand act anyway.
 
     def compile(self, gates: list[Gate]) -> list[Gate]:
         if not self._machine.as_written:
@@ -61,7 +63,7 @@ class RunCompiler:
 
     def narrow(self, gates: list[Gate]) -> list[Gate]:
         """Gates on at most two wires, and channels."""
-        found = self._expand(gates, lambda shape: shape.width <= 2 and not shape.controls)
+        found = self._expand(gates, lambda x: x.width <= 2 and not x.controls and all(x.letters))
         return self._with_phase(found if self._machine.as_written else self._simplify(found))
 
     def compile_together(self, gates: list[Gate]) -> list[Gate]:
@@ -87,10 +89,18 @@ class RunCompiler:
     def _refusal(self, what: str, site: str) -> IRError:
         names = ", ".join(self._machine.gates)
         problem = f"the target's gates ({names}) are not universal for this circuit"
-        return IRError(f"{problem}: they cannot make {what}.", site)
+        return IRError(f"{problem}: they cannot make {what}.{self._unused()}", site)
 
-    def _expand(self, gates: Iterable[Gate], is_done: Callable[[Shape], bool]) -> list[Gate]:
+    def _unused(self) -> str:
+        names = [name for name in self._machine.gates if not is_usable(name)]
+        return f" The compiler has no rules that lead to {', '.join(names)}." if names else ""
+
+    def _expand(self, gates: Sequence[Gate], is_done: Callable[[Shape], bool]) -> list[Gate]:
         found: list[Gate] = []
+        # A state is prepared only on wires that nothing has touched.
+        prepared = {wire for gate in gates if not gate.info.is_unitary for wire in gate.wires}
+        busy = {wire for gate in gates for wire in gate.wires + gate.controls} - prepared
+        self._busy = sorted(wire for wire in busy if isinstance(wire, int)) if self._spare else []
         for gate in gates:
             has_entries = gate.info.kind in (Kind.MATRIX, Kind.DIAGONAL, Kind.PREPARE)
             if gate.info.kind is Kind.CHANNEL or is_guard(gate):
@@ -98,10 +108,8 @@ class RunCompiler:
             elif gate.name not in GATES:
                 raise self._refusal(gate.name, gate.site)
             elif has_entries:
-                stays = is_native(gate, self._machine) and len(gate.wires) > 0
-                found += (
-                    [gate] if stays else self._follow(self._rule_of_entries(gate), gate, is_done)
-                )
+                rule = self._rule_of_entries(gate)
+                found += [gate] if rule is None else self._follow(rule, gate, is_done)
             elif gate.wires and not gate.controls and is_done(shape_of(gate)):
                 found.append(gate)
             else:
@@ -110,9 +118,14 @@ class RunCompiler:
                 found += self._follow((whole,), gate, is_done)
         return found
 
-    def _rule_of_entries(self, gate: Gate) -> Rule:
+    def _rule_of_entries(self, gate: Gate) -> Rule | None:
+        """None for a native gate."""
         entries = self._pool.entries(gate)
         try:
+            if is_native(gate, self._machine) and gate.wires:
+                if entries is not None and gate.info.is_unitary and not self._machine.lenient:
+                    matrices.require_unitary(entries, len(gate.wires))
+                return None
             if entries is None:
                 raise matrices.CannotMake("has traced entries, so its gates are not known")
             sizes = len(gate.wires), len(gate.controls)
@@ -141,14 +154,18 @@ class RunCompiler:
     def _rule(
         self, shape: Shape, wires: tuple[Integer, ...], gate: Gate
     ) -> tuple[Rule, tuple[Integer, ...]]:
-        """Without a spare wire, no Clifford and T gates make X with three controls exactly."""
-        is_flip = shape.name in ("PauliX", "PauliZ") and shape.controls > 2
-        if is_flip and not self._native.on_one_wire.axes and not any(map(is_computed, wires)):
-            count = shape.controls
-            if spare := [wire for wire in self._spare if wire not in wires][: count - 2]:
-                flip = borrowed.flip(range(count), count, range(count + 1, len(wires) + len(spare)))
-                basis = steps.to_z(1, count) if shape.name == "PauliZ" else ()
-                return steps.conjugated(basis, *flip), (*wires, *spare)
+        """Without a spare wire, no Clifford and T gates make X with three controls exactly.
+
+        Other gates only save by it, so they borrow no idle wire, which would widen the state.
+        """
+        count, is_discrete = shape.controls, not self._native.on_one_wire.axes
+        fewest, lent = (3, self._spare) if is_discrete else (_FEWEST_TO_BORROW, self._busy)
+        is_flip = shape.name in ("PauliX", "PauliZ") and count >= fewest
+        spare = [wire for wire in lent if wire not in wires][: count - 2] if is_flip else []
+        if spare and not any(map(is_computed, wires)):
+            flip = borrowed.flip(range(count), count, range(count + 1, len(wires) + len(spare)))
+            basis = steps.to_z(1, count) if shape.name == "PauliZ" else ()
+            return steps.conjugated(basis, *flip), (*wires, *spare)
         if (rule := self._native.rule(shape)) is None:
             raise self._refusal(shape_of(gate).controlled(len(gate.controls)).label, gate.site)
         return rule, wires
@@ -215,7 +232,9 @@ class RunCompiler:
             raise IRError(
                 f"this gate has a traced angle, but the target's gates "
                 f"({', '.join(self._machine.gates)}) have no continuous rotation on one wire, so "
-                "each angle must be a constant. Make the argument static, or add RZ to the target.",
+                "each angle must be a constant, and follow no argument, loop index or outcome. "
+                "Make the argument static, loop in Python, or add RZ to the target."
+                + self._unused(),
                 gate.site,
             )
         if (found := gates.conjugation(axis_of(shape_of(gate)))) is None:

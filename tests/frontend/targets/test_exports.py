@@ -151,6 +151,13 @@ def test_controlled_rotations_mean_the_same_with_reduced_angles(angle):
     assert Operator(qiskit.qasm3.loads(reduced(text))) == expected
 
 
+def test_only_a_native_device_takes_any_gate_with_controls():
+    circuit = qnode(3)(lambda: [qml.H(2), qml.ctrl(qml.IsingXX(0.7, [0, 1]), 2), qml.probs()][2])
+    text = compiled(circuit, [*IONS, "Controlled"], passes=[]).to_openqasm()
+    exported = qiskit.qasm3.loads(text).remove_final_measurements(inplace=False)
+    assert np.allclose(Statevector(exported).probabilities([2, 1, 0]), circuit())
+
+
 def test_barriers_stay_in_a_circuit_that_needs_classical_code():
     @qnode(3)
     def circuit(x):

@@ -1,5 +1,8 @@
 """Gate sets, against uncompiled PennyLane."""
 
+import functools
+import threading
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,9 +11,13 @@ import pytest
 from scipy.stats import unitary_group
 
 import ketjit
+from ketjit._devices.operators import to_operator
+from ketjit._devices.substitutes import substitute_for
 from ketjit_mlir.gates import GATES
-from ketjit_mlir.hardware import rules
+from ketjit_mlir.hardware import borrowed, rules
+from ketjit_mlir.hardware.machine import Machine
 from ketjit_mlir.hardware.steps import Shape
+from ketjit_runtime.circuits import Gate
 from support import assert_same, differences, qnode, scramble
 from support.targets import CLIFFORD_T, IONS, SUPERCONDUCTING, compiled, line
 
@@ -26,6 +33,9 @@ def every_gate(x):
     qml.PauliRot(x, "XIYZ", [0, 2, 1, 4])
     qml.MultiRZ(x, [1, 3, 0])
     return qml.state()
+
+
+expected_of_every_gate = functools.cache(lambda: every_gate(0.4))
 
 
 @pytest.mark.parametrize(
@@ -45,13 +55,53 @@ def every_gate(x):
 )
 def test_every_gate_reaches_a_universal_set_with_its_phase(gates):
     fn = compiled(every_gate, gates.split())
-    assert_same(fn(0.4), every_gate(0.4))
+    assert_same(fn(0.4), expected_of_every_gate())
     assert set(fn.resources(0.4).gates) <= set(gates.split())
 
 
 def test_every_rule_of_our_own_passes_the_comparison_with_its_matrix():
     for name, own in rules._OWN.items():
         assert all(rules._with_phase(rule, Shape(name, 2)) for rule in own), name
+
+
+@pytest.mark.parametrize(
+    "entangler", ["FermionicSWAP", "SingleExcitationPlus", "Adjoint(ISWAP)", "Adjoint(SISWAP)"]
+)
+def test_each_entangler_of_the_table_makes_cnot(entangler):
+    found = substitute_for(Gate("CNOT", (0, 1)), Machine(("RY", "RZ", entangler)))
+    ops = [to_operator(gate, [0, 1]) for gate in found]
+    assert {op.name for op in ops} <= {"RY", "RZ", "GlobalPhase", entangler}
+    assert_same(qml.matrix(qml.tape.QuantumScript(ops), [0, 1]), qml.CNOT.compute_matrix())
+
+
+def test_many_controls_borrow_a_wire_in_use_but_no_idle_one():
+    @qnode(12)
+    def circuit():
+        scramble(range(9))
+        qml.MultiControlledX(range(8), [1, 0, 1, 1, 0, 1, 1])
+        return qml.probs(range(9))
+
+    fn = compiled(circuit)
+    found = fn.resources()
+    assert found.two_qubit_gates < 2**7 + 2 * 8 and "q[9]" not in fn.to_openqasm()
+    assert_same(fn(), circuit())
+
+
+def test_the_passes_leave_the_queue_of_another_thread_alone(monkeypatch):
+    def synthesise(*args):
+        with borrowed._pennylane():
+            (other := threading.Thread(target=qml.X, args=[0])).start()
+            other.join()
+        return original(*args)
+
+    original = borrowed.synthesise
+    monkeypatch.setattr(borrowed, "synthesise", synthesise)
+    matrix = unitary_group.rvs(4, random_state=0)
+    fn = compiled(qnode(2)(lambda: [qml.QubitUnitary(matrix, [0, 1]), qml.state()][1]))
+    with qml.queuing.AnnotatedQueue() as queue:
+        found = fn()
+    assert queue.queue == [qml.X(0)]
+    assert_same(found, matrix[:, 0])
 
 
 def test_controls_matrices_and_states():
@@ -151,12 +201,55 @@ def test_traced_matrices_become_rotations():
         both(0.0)
 
 
-def test_a_traced_matrix_on_two_wires_has_a_value():
-    circuit = qnode(2)(lambda matrix: [qml.QubitUnitary(matrix, [1, 0]), qml.state()][1])
-    fn, matrix = compiled(circuit), unitary_group.rvs(4, random_state=1)
-    assert_same(fn(matrix), circuit(matrix), 1e-7)
+def test_a_traced_matrix_on_two_wires_has_a_value_at_special_points_too():
+    @qnode(4)
+    def entries(matrix):
+        for wire in (0, 1):
+            qml.Hadamard(wire)
+            qml.CNOT([wire, wire + 2])
+        qml.QubitUnitary(matrix, [0, 1])
+        return qml.state()
+
+    special = [qml.matrix(gate([0, 1])) for gate in (qml.I, qml.CNOT, qml.SWAP, qml.ISWAP, qml.QFT)]
+    nudges = [qml.matrix(qml.PauliRot(x, "XY", [0, 1])) for x in (0, 1e-12, 1e-8, 1e-3)]
+    matrices = np.array([phase * a @ b for a in special for b in nudges for phase in (1, 1j)])
+    matrices = np.concatenate([matrices, unitary_group.rvs(4, 20, random_state=1)])
+    fn = compiled(jax.vmap(entries))
+    assert_same(2 * fn(matrices).reshape(-1, 4, 4), matrices, 1e-13)
     with pytest.raises(jax.errors.JaxRuntimeError, match="not unitary"):
-        fn(2 * matrix)
+        fn(2 * matrices)
+
+
+def test_a_traced_matrix_on_two_wires_has_derivatives():
+    word = qml.matrix(qml.X(0) @ qml.Y(1))
+
+    @qnode(2)
+    def circuit(t, start):
+        scramble(range(2))
+        qml.QubitUnitary(start @ (jnp.cos(t) * np.eye(4) + 1j * jnp.sin(t) * word), [1, 0])
+        return qml.expval(qml.X(0) @ qml.Y(1) + qml.Z(1))
+
+    start = unitary_group.rvs(4, random_state=2)
+    fn = compiled(lambda t, start: jax.jvp(jax.grad(circuit), (t, start), (1.0, 0 * start)))
+    assert_same(fn(0.0, start), differences(lambda t: circuit(t, start)), 1e-7)
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"sets.py:\d+: .* no derivative where"):
+        fn(0.0, np.eye(4, dtype=complex))
+
+
+def test_what_jax_computes_from_constants_is_constant():
+    angles, matrix = jnp.array([0.3, 1.1]), jnp.array(unitary_group.rvs(8, random_state=0))
+
+    @qnode(3)
+    def rotations():
+        ketjit.for_loop(0, 2, 1)(lambda i: qml.RY(2 * angles[1], i))()
+        return qml.probs()
+
+    assert_same(compiled(rotations, CLIFFORD_T, precision=1e-2)(), ketjit.qjit(rotations)(), 4e-2)
+    wide = qnode(3)(lambda: [qml.QubitUnitary(matrix.T, range(3)), qml.state()][1])
+    assert_same(compiled(wide)(), matrix[0])
+    by_outcome = qnode(1)(lambda: [qml.RX(0.3 * ketjit.measure(0), 0), qml.probs()][1])
+    with pytest.raises(ketjit.CompileError, match="traced angle"):
+        compiled(by_outcome, CLIFFORD_T)()
 
 
 @pytest.mark.parametrize("precision", [1e-2, 1e-6, 1e-10])
@@ -211,6 +304,11 @@ def test_what_a_gate_set_cannot_make_is_refused_with_its_line():
         compiled(circuit, ["H", "S", "CNOT"], static_argnums=0)(0.3)
     with pytest.raises(ketjit.CompileError, match=r"not universal.*CNOT"):
         compiled(circuit, ["RX", "RY", "SWAP"])(0.3)
+    with pytest.raises(ketjit.CompileError, match="no rules that lead to PSWAP"):
+        compiled(circuit, ["RX", "RY", "PSWAP"])(0.3)
+    doubled = qnode(1)(lambda: [qml.QubitUnitary(2 * np.eye(2), 0), qml.probs()][1])
+    with pytest.raises(ketjit.CompileError, match="not unitary"):
+        compiled(doubled, ["Rot"])()
 
 
 @pytest.mark.parametrize(
