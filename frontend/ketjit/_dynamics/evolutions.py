@@ -17,6 +17,7 @@ from ketjit_mlir.simulators import SUBSPACE, Feature
 # A matrix is one step of the engine on so many wires, and quick to compute on the fewer of them.
 _MOST_WIRES_OF_A_STEP, _FEW_WIRES = 5, 3
 _LARGE_STATE = 16  # On so many wires, a small matrix pays however it has to be computed.
+_WIDE_STATE = 29  # From here on, only a light cone or a sector is likely to fit.
 _PRODUCTS = "mul", "div", "neg", "convert_element_type"
 
 
@@ -77,8 +78,10 @@ def is_small_part(op: qml.operation.Operator, builder: Builder) -> bool:
 
 
 def _is_best_as_a_matrix(op: qml.ops.Exp, builder: Builder) -> bool:
-    if builder.target.shots and not matrices.is_constant(op):
-        return False  # A matrix has no shift rule.
+    # A traced matrix has no shift rule, stays in every light cone, and may leave any sector.
+    is_wide = len(builder.target.indices) >= _WIDE_STATE
+    if (builder.target.shots or is_wide) and not matrices.is_constant(op):
+        return False
     if builder.target.simulator is SUBSPACE:
         return False  # It has to see the words.
     most = _MOST_WIRES_OF_A_STEP if matrices.is_constant(op.base) else _FEW_WIRES

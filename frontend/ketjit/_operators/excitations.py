@@ -14,7 +14,7 @@ from jax.extend import core
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._capture import subclasses
 from ketjit._capture.builder import Builder, as_array
-from ketjit._operators import exponentials
+from ketjit._operators import equal_wires, exponentials
 from ketjit._operators.operators import Modifiers, add_all, add_other, angle_place, decompose, gate
 from ketjit_mlir.gates import PAULI_LETTERS, Ladder
 from ketjit_mlir.simulators import Feature
@@ -94,6 +94,7 @@ def add_exponential(op: Any, builder: Builder, mods: Modifiers) -> bool:
     is_unitary = np.isfinite(scales).all() and np.allclose(scales.imag, 0, atol=1e-14)
     if not (moves_pairs and is_unitary and exponentials.all_commute(sentence)):
         return False
+    equal_wires.require_commuting(sentence, builder)
     angle = (angle_place(builder, parts.reals[0]),)
     for word, scale in zip(sentence, map(float, scales.real)):
         digits = tuple(map(PAULI_LETTERS.index, word.values()))

@@ -12,7 +12,7 @@ import pennylane as qml
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._capture import copies, subclasses
 from ketjit._capture.builder import Builder, as_array
-from ketjit._operators import matrices
+from ketjit._operators import equal_wires, matrices
 
 # A traced coefficient may have a real part, which only a matrix can apply.
 _MOST_WIRES_FOR_ANY_COEFFICIENT = 6
@@ -65,6 +65,7 @@ def pauli_rotations(op: Any, builder: Builder) -> list[Any] | None:
             builder.require(
                 ~(abs(angle.imag) > 1e-12), "the exponent of qml.exp must be imaginary."
             )
+    equal_wires.require_commuting(sentence, builder)
     return [
         qml.PauliRot(angle.real, "".join(word.values()), list(word))
         if word

@@ -18,6 +18,7 @@ from ketjit._capture.builder import Builder, as_array
 from ketjit._capture.queue import Entry, plain_pennylane
 from ketjit._capture.target import HoldsSnapshot
 from ketjit._operators import (
+    equal_wires,
     formulas,
     handover,
     matrices,
@@ -119,6 +120,8 @@ def _add_untabled(op: Any, builder: Builder, mods: Modifiers) -> None:
     if not isinstance(op, qml.operation.Operator):
         raise builder.error(f"{op!r} is not an operator.")
     builder.require_qubits(op)
+    if isinstance(op, qml.ops.Exp | qml.ops.Pow | qml.ops.Sum | qml.ops.SProd):
+        op = equal_wires.joined(op, equal_wires.twins(op.wires))
     requests.warn_if_drawn_once(op, builder.site)
     # Under modifiers, the device has declined the operator around this one.
     if builder.target.takes_whole_operators and not mods and handover.hand_over(op, builder):
@@ -228,7 +231,7 @@ def _add_entries(name: str, entries: Any, op: Any, builder: Builder, mods: Modif
 
 
 @add_other.register(qml.BasisRotation)
-def _orbital_rotation(op: Any, builder: Builder, mods: Modifiers) -> None:
+def _basis_rotation(op: Any, builder: Builder, mods: Modifiers) -> None:
     if not is_traced(op.data[0]):
         return decompose(op, builder, mods)
     if not builder.target.built_in:

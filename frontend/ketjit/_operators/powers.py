@@ -12,10 +12,7 @@ import pennylane as qml
 
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._capture.builder import Builder, as_array
-from ketjit._operators import (
-    exponentials,
-    matrices,
-)
+from ketjit._operators import exponentials, matrices
 from ketjit._operators.operators import (
     IN_TABLE,
     Modifiers,
@@ -50,7 +47,7 @@ def _whole_power(op: Any, count: int, builder: Builder, mods: Modifiers) -> None
     is_small = type(base) in IN_TABLE and 0 < count <= _FIXED_ORDER
     if is_small and builder.target.takes_whole_operators and op.has_decomposition:
         return decompose(op, builder, mods)  # The device itself would make these gates of it.
-    if type(base) in IN_TABLE and abs(count) > _FIXED_ORDER:
+    if type(base) in IN_TABLE and not base.data and abs(count) > _FIXED_ORDER:
         count %= _FIXED_ORDER
     elif base.has_matrix and len(op.wires) <= (6 if abs(count) < 1024 else 10):
         constant = matrices.is_constant(op)

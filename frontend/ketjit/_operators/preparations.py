@@ -12,11 +12,7 @@ from ketjit._base.errors import located
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._capture.builder import Builder, as_array
 from ketjit._compat import jax_internals
-from ketjit._operators import (
-    amplitudes,
-    channels,
-    requests,
-)
+from ketjit._operators import amplitudes, channels, requests
 from ketjit._operators.operators import (
     Modifiers,
     add,

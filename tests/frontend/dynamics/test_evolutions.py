@@ -195,3 +195,57 @@ def test_refusals_name_their_cause():
     with pytest.raises(RuntimeError, match=here + "Evolution is too long"):
         compiled(1e12j)
     assert jnp.isnan(compiled(complex(0, np.nan))).all()
+
+
+def test_traced_wires_that_are_computed_alike_are_one_wire():
+    @qnode(4)
+    def circuit(x):
+        scramble(range(4))
+
+        @qml.for_loop(3)
+        def bond(i):
+            qml.evolve(qml.X(i) @ qml.X(i + 1) + qml.Z(i + 1), x)
+            qml.exp(qml.X(i) @ qml.X((i + 2) % 4) + qml.Y(i) @ qml.Y((i + 2) % 4), 1j * x)
+            qml.evolve(qml.dot([x, 0.4], [qml.Y(i + 1) @ qml.X(i) @ qml.Y(i + 1), qml.Z(i)]), 0.3)
+            qml.pow(qml.RX(x, i + 1) @ qml.CNOT([i, i + 1]), 70)
+
+        bond()
+        return qml.state()
+
+    compiled = qjit(circuit)
+    assert_same(compiled(0.7), circuit(0.7))
+    assert "scf.for" in compiled.mlir
+
+
+def test_words_that_commute_only_on_different_wires_check_them():
+    @qnode(3)
+    def circuit(i, j):
+        scramble(range(3))
+        qml.evolve(qml.Z(i) + 2 * qml.Z(2), 0.4)
+        qml.evolve(qml.X(i) + qml.Z(j), 0.7)
+        return qml.state()
+
+    compiled = qjit(lambda wires: circuit(*wires))
+    assert_same(compiled(np.array([2, 1])), circuit(2, 1))
+    with pytest.raises(RuntimeError, match=r"test_evolutions.py:\d+: Evolution has wire 1 rep"):
+        compiled(np.array([1, 1]))
+
+
+def test_small_evolutions_of_a_wide_circuit_keep_its_sector_and_its_light_cone():
+    def circuit(time, starts, term):
+        qml.X(1)
+        for k in starts:
+            qml.evolve(qml.X(k) @ qml.X(k + 1) + qml.Y(k) @ qml.Y(k + 1) + term(k), time)
+        return qml.expval(qml.Z(2))
+
+    for starts, term in ([*range(39), *range(38, 1, -1)], qml.Z), (range(0, 40, 2), qml.X):
+        compiled = qjit(lambda time: qnode(40)(circuit)(time, starts, term))  # noqa: B023
+        if term is qml.X:
+            expected = qnode(4)(circuit)(0.6, [0, 2], term)
+        else:
+            particle = np.eye(40, dtype=complex)[1]
+            for k in starts:  # Z(k) is 1 unless the particle is on k.
+                step = scipy.linalg.expm(-0.6j * np.array([[-2, 2], [2, 0]]))
+                particle[k : k + 2] = step @ particle[k : k + 2]
+            expected = 1 - 2 * abs(particle[2]) ** 2
+        assert_same(compiled(0.6), expected)
