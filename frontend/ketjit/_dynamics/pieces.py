@@ -2,7 +2,7 @@
 
 The functions are the user's, and may jump anywhere. They do not depend on the state, so XLA finds
 the pieces beforehand: it tries a piece, and where the polynomials miss, it bisects for the longest
-piece that they fit. That ends on a jump or a kink if there is one.
+piece that they fit. That ends on a jump, a kink or a landmark if there is one.
 """
 
 from __future__ import annotations
@@ -54,6 +54,7 @@ class Cutter:
     """`functions` gives the values at a time, and then as many that only have to fit as well."""
 
     functions: Callable[[jax.Array], jax.Array]
+    landmark: Callable[[jax.Array], jax.Array]  # It must not change within a piece.
     sizes: jax.Array  # The norm of the operator of each value.
     start: jax.Array
     end: jax.Array
@@ -96,7 +97,7 @@ class Cutter:
         heights = abs(values).max(0).astype(length.dtype)
         shifts = _spacing(search.trial) / jnp.maximum(length, _spacing(search.trial))
         misses -= 16 * (self.rounding + shifts) * heights
-        peaks = jnp.maximum(search.peaks, heights)
+        peaks = jnp.fmax(search.peaks, heights)
         count = len(self.sizes)
         # The other functions have no natural unit, so large ones are held to their own size.
         units = jnp.maximum(1, peaks * whole * (np.arange(2 * count) >= count))
@@ -107,12 +108,15 @@ class Cutter:
 
     def _advance(self, search: _Search) -> _Search:
         error, norm, peaks = self._assess(search)
-        fits = ~(error > 1) | ~jnp.isfinite(norm)  # The results are then NaN.
+        # A jump is placed within this time. The pulse may be 0 on one side, and tall on the other.
+        tallest = jnp.maximum(peaks[: len(self.sizes)].sum(), 1 / (self.end - self.start))
+        blur = jnp.maximum(_OWN_SHARE * self.tolerance / tallest, 2 * _spacing(search.trial))
+        marks = jax.vmap(self.landmark)(
+            jnp.stack([search.start + blur / 2, search.trial - blur / 2])
+        )
+        fits = ~(error > 1) & (marks[0] == marks[1]) | ~jnp.isfinite(norm)  # Results are then NaN.
         fitting = jnp.where(fits, search.trial, search.fitting)
         failing = jnp.where(fits, search.failing, search.trial)
-        whole = self.end - self.start
-        blur = _OWN_SHARE * self.tolerance / jnp.maximum(norm, 1 / whole)
-        blur = jnp.maximum(blur, 2 * _spacing(search.trial))
         is_jump = failing - fitting <= blur
         is_first, is_full = jnp.isinf(failing), error > _NEARLY_FULL
         ends = is_jump | (fits & (is_first | (is_full & ~search.is_guess)))

@@ -19,9 +19,10 @@ from ketjit._capture.builder import Builder, Marker, as_array
 from ketjit._capture.queue import Queue
 from ketjit._capture.target import CaptureTarget
 from ketjit._control_flow.loops import for_loop
-from ketjit._dynamics import pieces
+from ketjit._dynamics import landmarks, pieces
 from ketjit._dynamics.evolutions import can_evolve, is_small_part
 from ketjit._dynamics.hamiltonians import Hamiltonian, Numbers, required_real, stack
+from ketjit._operators import equal_wires
 from ketjit._operators.operators import Modifiers, add_all, add_other, decompose, gate
 from ketjit._primitives import guards
 from ketjit._staging.watches import generic
@@ -75,13 +76,20 @@ class _Weights:
         time = self.jaxpr.invars[-1]
         return not any(atom is time for eqn in self.jaxpr.eqns for atom in eqn.invars)
 
+    @property
+    def _fixed(self) -> list[Numbers]:
+        return [jax.lax.stop_gradient(x) if is_traced(x) else x for x in self.parameters]
+
+    def landmark(self, time: jax.Array) -> jax.Array:
+        return landmarks.landmark(jaxpr_tools.silence(self.jaxpr), *self._fixed, time)
+
     def with_slopes(self, time: jax.Array) -> jax.Array:
         """The weights, and how they change with the parameters, all without a derivative.
 
         A pulse that is 0 everywhere has a derivative that is not, and its pieces must fit that too.
         The slopes are taken beside 0, where those of second order show.
         """
-        fixed = [jax.lax.stop_gradient(x) if is_traced(x) else x for x in self.parameters]
+        fixed = self._fixed
         moving = [k for k, x in enumerate(fixed) if is_traced(x) and is_inexact(x)]
 
         def moved(values: list[jax.Array]) -> jax.Array:
@@ -105,7 +113,9 @@ def _pulse(op: ParametrizedEvolution, builder: Builder, mods: Modifiers) -> None
         return decompose(op, builder, mods)
     if is_small_part(op, builder) and not builder.target.shots:
         return decompose(op, builder, mods)
-    hamiltonian, weights = Hamiltonian.of(op.H.ops, builder), _Weights.of(op)
+    same = equal_wires.twins(op.wires)
+    hamiltonian = Hamiltonian.of([equal_wires.joined(x, same) for x in op.H.ops], builder)
+    weights = _Weights.of(op)
     if hamiltonian is None or not hamiltonian.wires or not hamiltonian.words or weights.are_opaque:
         return decompose(op, builder, mods)
     is_complex = weights.are_complex or jnp.iscomplexobj(hamiltonian.entry_values)
@@ -165,7 +175,14 @@ def _cut(
     sizes, start, end = jax.lax.stop_gradient((hamiltonian.sizes(len(op.H.ops)), *window))
     longest = op.odeint_kwargs.get("hmax", np.inf)
     cutter = pieces.Cutter(
-        weights.with_slopes, sizes, start, end, longest, tolerance, weights.rounding
+        weights.with_slopes,
+        weights.landmark,
+        sizes,
+        start,
+        end,
+        longest,
+        tolerance,
+        weights.rounding,
     )
     count, edges, is_complete = cutter.cut()
     message = (

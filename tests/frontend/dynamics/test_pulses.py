@@ -64,6 +64,27 @@ def test_jumps_kinks_a_narrow_peak_and_fast_waves():
     assert_same(qjit(qnode(3)(circuit), precision="single")(bins, heights), expected, 1e-4)
 
 
+def test_nothing_is_too_short_to_be_noticed():
+    """Each has the area 1, and lasts a millionth of the time or a bin. All are constants."""
+    width, bins = 1e-5, np.eye(3000)[1234] * 3000
+    shapes = [
+        qml.pulse.rect(1 / width, [(3.001, 3.001 + width)]),
+        lambda p, t: jnp.exp(-(((t - 4.321) / width) ** 2)) / (width * np.sqrt(np.pi)),
+        lambda p, t: jnp.maximum(0, 1 - abs(t - 5.678) / width) / width,
+        lambda p, t: 1 / jnp.cosh(jnp.clip((t - 7.7) / width, -99, 99)) / (width * np.pi),
+        lambda p, t: jnp.interp(t, 6.1 + width * np.arange(3), np.array([0, 1 / width, 0])),
+        lambda p, t: ((t + 1) % 3 < width) / (3 * width),
+        lambda p, t: qml.pulse.pwc((0.5, 1.5))(jnp.asarray(bins), t),
+    ]
+
+    @qnode(len(shapes))
+    def circuit():
+        qml.evolve(qml.dot(shapes, list(map(qml.X, range(len(shapes))))))([0.0] * len(shapes), 10.0)
+        return [qml.expval(qml.Z(wire)) for wire in range(len(shapes))]
+
+    assert_same(qjit(circuit)(), [np.cos(2)] * len(shapes), 1e-7)
+
+
 def test_two_derivatives_where_the_pulse_is_zero():
     """Nothing in its values tells of its jumps and waves. The end of its window moves too."""
     bins = uneven(3)
@@ -148,6 +169,18 @@ def test_a_gradient_with_shots():
     ]
     expected = (abs(ends[0][0]) ** 2 - abs(ends[1][0]) ** 2) / 0.001
     assert_same(qjit(ketjit.grad(qnode(1, shots=10**10)(circuit)), seed=0)(1.0), expected, 1e-3)
+
+
+def test_on_traced_wires():
+    @qnode(3)
+    def circuit(p, wires):
+        (i,) = wires
+        qml.evolve(qml.Z(i) @ qml.Z(i + 1) + wave * qml.X(i + 1))([p], 1.0)
+        return qml.state()
+
+    fixed, driven = (qml.matrix(op, range(3)) for op in (qml.Z(1) @ qml.Z(2), qml.X(2)))
+    expected = solved(lambda t, _: fixed + 0.8 * np.sin(2 * t) * driven, [0, 1])
+    assert_same(qjit(circuit)(np.array([0.8, 2.0]), np.array([1])), expected, 1e-8)
 
 
 def test_noise_follows_the_whole_pulse_once():
