@@ -23,7 +23,6 @@ from ketjit_mlir.dialects.attributes import Symbol
 from ketjit_mlir.dialects.quantum import Measure
 from ketjit_mlir.dialects.readouts import FinalState, State
 from ketjit_mlir.programs.tree import Assign, descend
-from ketjit_mlir.simulators import BUILT_IN, Feature
 
 BUDGET = 1 << 30  # The bytes of the tangent states that are held at once.
 
@@ -49,10 +48,11 @@ class _MetricCircuit(ClosedCircuit):
 def by_columns(state: Callable[[Vector], Vector], point: Vector, directions: Vector) -> jax.Array:
     """It takes a JVP and a VJP of the state for each direction, and holds only a few states."""
     psi, pull = jax.vjp(state, point)
+    weight = jnp.vdot(psi, psi).real  # A matrix that is not unitary changes it.
 
     def column(direction: Vector) -> Vector:
         _, tangent = jax.jvp(state, [point], [direction])
-        return pull(jnp.conj(tangent - psi * jnp.vdot(psi, tangent)))[0]
+        return pull(jnp.conj(tangent - psi * jnp.vdot(psi, tangent) / weight))[0] / weight
 
     metric = jax.lax.map(column, directions) @ directions.T
     return (metric + metric.T) / 2
@@ -103,11 +103,9 @@ def _is_native(eqn: core.JaxprEqn) -> bool:
     circuit = eqn.params["fn"] if eqn.primitive is opaque_p else None
     if type(circuit) is not ClosedCircuit or circuit.settings.registration:
         return False
-    asked = BUILT_IN.get(circuit.settings.device.simulator)
     items = list(descend(circuit.table.items))
     return (
-        (asked is None or Feature.TANGENT_STATES in asked.features)
-        and not circuit.settings.device.shards
+        not circuit.settings.device.is_array
         and any(isinstance(item, FinalState) for item in items)
         and not any(isinstance(item, Assign) and isinstance(item.op, Measure) for item in items)
     )

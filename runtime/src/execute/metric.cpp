@@ -1,12 +1,13 @@
 // The circuit is cut into a few segments. A tangent state starts from the state before the first
-// segment that its direction moves, goes with it to the last, and goes on alone. No gate after the
-// last that any direction of a block moves can change the block, so those are left out.
+// segment that its direction moves, goes with it to the last, and goes on alone. No unitary gate
+// after the last that any direction of a block moves can change the block, so those are left out.
 #include "execute/metric.hpp"
 
 #include <algorithm>
 #include <set>
 
 #include "execute/gram.hpp"
+#include "program/stretch.hpp"
 #include "simulators/dense/engine/memory.hpp"
 #include "simulators/dense/engine/threads.hpp"
 #include "support/error.hpp"
@@ -58,6 +59,7 @@ class Metric {
       segments_.push_back(simulator.prepare(
           {task.operations.subspan(cuts[s], cuts[s + 1] - cuts[s]), {}, std::ssize(task.values)}));
     }
+    matrices_end_ = std::ranges::lower_bound(cuts, matrices_end_) - cuts.begin();
     for (Range& range : ranges_) {
       if (range.is_empty()) continue;
       range = {size_t(std::ranges::upper_bound(cuts, range.first) - cuts.begin() - 1),
@@ -91,6 +93,8 @@ class Metric {
     std::vector<Range> readers(task_.values.size());
     for (size_t k = 0; k < task_.operations.size(); ++k) {
       const Operation& operation = task_.operations[k];
+      const GateKind kind = kind_of(operation);
+      if (kind == GateKind::kMatrix || kind == GateKind::kDiagonal) matrices_end_ = k + 1;
       for (int64_t i = 0; i < reals_of(operation); ++i) {
         readers[operation.slot + i].include({k, k + 1});
       }
@@ -106,7 +110,7 @@ class Metric {
     const auto is_merged = [&](size_t k) {
       return k < task_.operations.size() && task_.operations[k].merged;
     };
-    std::set<size_t> cuts{0};
+    std::set<size_t> cuts{0, matrices_end_};
     const auto cut_before = [&](size_t k) {
       while (is_merged(k)) --k;
       cuts.insert(k);
@@ -175,7 +179,7 @@ class Metric {
 
   // If not all tangents fit, most of the room holds a band of them, and the later ones pass by.
   void write_block(std::span<const size_t> directions) {
-    size_t end = 0;
+    size_t end = matrices_end_;
     for (const size_t d : directions) end = std::max(end, ranges_[d].end);
     const RealView state = walk_to(end_, end).view();
     const size_t held = room(bytes_of(state), directions.size());
@@ -197,10 +201,13 @@ class Metric {
         write(others, own, dot_products(views_of(tangents(others, end, threaded)), views));
       }
     }
+    const double weight = dot_products({phases, 1}, {phases, 1})[0];
     for (size_t i = 0; i < directions.size(); ++i) {
       for (size_t j = 0; j <= i; ++j) {
-        entry(directions[j], directions[i]) = entry(directions[i], directions[j]) -=
+        const double along =
             overlaps[2 * i] * overlaps[2 * j] + overlaps[2 * i + 1] * overlaps[2 * j + 1];
+        double& own = entry(directions[i], directions[j]);
+        entry(directions[j], directions[i]) = own = (own - along / weight) / weight;
       }
     }
   }
@@ -221,6 +228,7 @@ class Metric {
   const MetricTask& task_;
   std::span<double> metric_;
   std::vector<Range> ranges_;  // For each direction: the operations, and later the segments.
+  size_t matrices_end_ = 0;    // Likewise, the end of the last gate that may not be unitary.
   std::vector<std::shared_ptr<const Prepared>> segments_;
   Walker start_, end_;
 };

@@ -110,6 +110,20 @@ def test_postselection_normalises_the_state():
     assert_same(qjit(ketjit.metric_tensor(energy))(x), by_differences(qjit(state), x), 1e-8)
 
 
+def test_so_does_a_matrix_that_is_not_unitary():
+    def ansatz(x):
+        qml.RY(x[0], 0)
+        qml.exp(qml.Z(0), x[1])
+        qml.RZ(x[1], 0)
+        qml.exp(qml.X(0), 0.5)
+
+    (energy, state), x = pair(ansatz, 1), uneven(2)
+    expected = by_differences(lambda x: (psi := state(x)) / np.linalg.norm(psi), x)
+    tensor = ketjit.metric_tensor(energy)
+    both = lambda x: (tensor(x), jax.jvp(tensor, [x], [x])[0])  # noqa: E731
+    assert_same(natively(both, x), (expected, expected), 1e-8)
+
+
 def shallow(x):
     for wire in range(3):
         qml.RY(0.3 + wire, wire)
@@ -156,6 +170,7 @@ def test_what_has_no_metric_is_refused():
         (noisy, 0.3, "BitFlip|channel"),
         (measured, 0.3, "one random branch"),
         (pair(lambda x: qml.RX(x, 0), 1)[0], np.ones(2), "has a batch"),
+        (pair(lambda x: qml.RX(x, 0), 1, name="default.tensor")[0], 0.3, "'mps' .* metric tensor"),
         (measured, 0.3j, "argument 0 is complex"),
     ]:
         with pytest.raises(ketjit.CompileError, match=message):
