@@ -7,12 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
 import pytest
+import scipy.linalg
 import scipy.sparse
 from jax.flatten_util import ravel_pytree
 
 import ketjit
 from ketjit import qjit
-from support import assert_same, qnode, scramble, uneven
+from support import assert_same, differences, qnode, scramble, uneven
 from support.random_programs import seeds
 from support.sector_programs import GATES, SectorProgram
 
@@ -27,13 +28,27 @@ ENERGY = qml.dot(
 )
 
 
-def orders(fn, x):
-    """The results, with derivatives of first and second order in both modes."""
-    flat = lambda x: ravel_pytree(fn(x))[0]  # noqa: E731
-    loss = lambda x: jnp.sum(jnp.cos(abs(1 + flat(x)) ** 2 + np.arange(len(flat(x)))))  # noqa: E731
-    slope = lambda x: jax.jvp(flat, [x], [jnp.cos(x)])[1]  # noqa: E731
-    gradient, product = jax.jvp(jax.grad(loss), [x], [jnp.sin(x)])
-    return flat(x), gradient, product, *jax.jvp(slope, [x], [jnp.sin(x)])
+def assert_two_orders(circuit, x, *args):
+    """Values are the dense simulator's. Each order of both modes is the slope of the one before."""
+
+    def orders(x, *args):
+        flat = lambda x: ravel_pytree(circuit(x, *args))[0]  # noqa: E731
+        values = flat(x)
+        score = lambda y: jnp.sum(jnp.cos(abs(1 + y) ** 2 + np.arange(len(y))))  # noqa: E731
+        slope = lambda x: jax.jvp(flat, [x], [jnp.cos(x)])[1]  # noqa: E731
+        backward = jax.jvp(jax.grad(lambda x: score(flat(x))), [x], [jnp.sin(x)])
+        return values, score(values), *backward, *jax.jvp(slope, [x], [jnp.sin(x)])
+
+    def change(k, direction):
+        return differences(lambda h: compiled(x + h * direction, *args)[k], 5e-4)[0]
+
+    compiled = qjit(orders, simulator="subspace")
+    values, _, gradient, product, slope, curvature = compiled(x, *args)
+    assert_same(values, ravel_pytree(qjit(circuit, simulator="statevector")(x, *args))[0])
+    assert_same(gradient, np.array([change(1, unit) for unit in np.eye(len(x))]), 1e-9)
+    assert_same(product, change(2, np.sin(x)), 1e-9)
+    assert_same(slope, change(0, np.cos(x)), 1e-9)
+    assert_same(curvature, change(4, np.sin(x)), 1e-9)
 
 
 @pytest.mark.parametrize("seed", seeds(4))
@@ -44,12 +59,9 @@ def test_random_programs_equal_default_qubit(seed):
 
 
 @pytest.mark.parametrize("seed", seeds(3))
-def test_random_programs_have_the_derivatives_of_the_dense_simulator(seed):
+def test_random_programs_have_two_derivatives(seed):
     program = SectorProgram(100 + seed, wires=[6, 13][seed % 2], control_flow=seed % 3 == 0)
-    circuit = program.compiled()
-    fn = lambda x, n: orders(lambda x: circuit(x, n), x)  # noqa: E731
-    dense = qjit(fn, simulator="statevector")(program.x, program.n)
-    assert_same(qjit(fn, simulator="subspace")(program.x, program.n), dense, 1e-8)
+    assert_two_orders(program.compiled(), program.x, program.n)
 
 
 def every_gate(x, wires):
@@ -88,9 +100,7 @@ def test_density_matrices_sparse_observables_and_postselection_have_derivatives(
         qml.SingleExcitation(x[0], [0, 4])
         return qml.expval(sparse), qml.density_matrix([2, 0]), qml.state()
 
-    fn = lambda x: orders(circuit, x)  # noqa: E731
-    dense = qjit(fn, simulator="statevector")(uneven(3))
-    assert_same(qjit(fn, simulator="subspace")(uneven(3)), dense, 1e-9)
+    assert_two_orders(circuit, uneven(3))
 
 
 SINGLES, DOUBLES = qml.qchem.excitations(4, WIRES)
@@ -127,7 +137,7 @@ def trotter(x):
 
 def rotated(x):
     qml.BasisState(np.arange(WIRES) < 2, range(WIRES))
-    qml.BasisRotation(range(5), jax.scipy.linalg.expm(x - x.T))
+    qml.BasisRotation(range(5), x)
 
 
 def shaped(template, *sizes, **options):
@@ -163,6 +173,7 @@ def test_templates_run_in_their_sector(name):
     ansatz, shape, size = TEMPLATES[name]
     circuit = qnode(WIRES)(lambda x: (ansatz(x), qml.state())[1])
     x, compiled = uneven(*shape), qjit(circuit, simulator=None if size else "subspace")
+    x = scipy.linalg.expm(x - x.T) if ansatz is rotated else x
     assert_same(compiled(x), circuit(x))
     if size:
         resources = compiled.resources(x)
@@ -182,9 +193,7 @@ def test_the_evolution_under_a_hubbard_model_stays_in_its_sector():
         qml.ctrl(qml.adjoint(qml.exp(x[1] * qml.jordan_wigner(spins - spins.adjoint()))), 11)
         return qml.expval(ENERGY), qml.probs([7, 11])
 
-    fn = lambda x: orders(circuit, x)  # noqa: E731
-    dense = qjit(fn, simulator="statevector")(uneven(3))
-    assert_same(qjit(fn, simulator="subspace")(uneven(3)), dense, 1e-9)
+    assert_two_orders(circuit, uneven(3))
     assert qjit(circuit).resources(uneven(3)).simulator == "subspace"
 
 
@@ -201,8 +210,7 @@ def test_the_spins_are_found_in_any_order_of_the_wires():
     assert_same(compiled(x), circuit(x))
 
 
-@pytest.mark.parametrize("device", ["statevector", "density"])
-def test_excitations_stay_whole_on_the_dense_simulators(device):
+def test_excitations_stay_whole_on_the_dense_simulators():
     @qnode(7)
     def circuit(x):
         scramble(range(7))
@@ -211,8 +219,10 @@ def test_excitations_stay_whole_on_the_dense_simulators(device):
         qml.ctrl(qml.FermionicSingleExcitation(x[2], [1, 6, 4]), 3)
         return qml.expval(qml.X(0) @ qml.Y(1) + qml.X(4) @ qml.Y(6) + qml.Y(2) @ qml.Z(5))
 
-    x, compiled = uneven(3), qjit(jax.value_and_grad(circuit), simulator=device)
-    assert_same(compiled(x), jax.value_and_grad(circuit)(jnp.asarray(x)))
+    x = uneven(3)
+    expected = circuit(x), qml.grad(circuit)(qml.numpy.array(x))
+    for simulator in "statevector", "density":
+        assert_same(qjit(jax.value_and_grad(circuit), simulator=simulator)(x), expected)
     gates = qjit(circuit).resources(x).gates
     assert gates["FermionicSingleExcitation"] == gates["C(FermionicSingleExcitation)"] == 1
 

@@ -56,10 +56,9 @@ def test_inverted_and_controlled_inside_a_loop(name):
 
     compiled = qjit(ketjit.value_and_grad(circuit))
     plain = qml.transforms.decompose(circuit, max_expansion=2) if name == "pow" else circuit
-    values = qjit(circuit)
     value, slope = compiled(0.4)
     assert_same(value, plain(0.4))
-    assert_same(slope, differences(lambda h: values(0.4 + h))[0], 1e-7)
+    assert_same(slope, differences(lambda h: compiled(0.4 + h)[0])[0], 1e-7)
     assert compiled.mlir.count("scf.for") == 2
 
 
