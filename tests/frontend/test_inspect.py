@@ -1,5 +1,7 @@
 """`resources` and `to_openqasm`."""
 
+import re
+
 import jax.numpy as jnp
 import numpy as np
 import openqasm3
@@ -84,11 +86,23 @@ def table_operators():
     yield qml.DiagonalQubitUnitary(np.exp(1j * np.arange(4) ** 2), [3, 2])
 
 
+def read_quickly(text):
+    """Qiskit's native reader is far faster, but takes no phases and no modifiers."""
+    phases = re.compile(r"^gphase\((.*)\);$", re.M)
+    circuit = qiskit.qasm3.loads_experimental(phases.sub("", text))
+    circuit.global_phase = sum(map(float, phases.findall(text)))
+    return circuit
+
+
+@pytest.mark.filterwarnings("ignore:This is an experimental native version")
 @pytest.mark.parametrize(
-    ("modify", "widest"),
-    [(qml.apply, 4), (lambda op: qml.ctrl(qml.adjoint(op), [4, 5], [1, 0]), 2)],
+    ("modify", "widest", "read"),
+    [
+        (qml.apply, 4, read_quickly),
+        (lambda op: qml.ctrl(qml.adjoint(op), [4, 5], [1, 0]), 2, qiskit.qasm3.loads),
+    ],
 )
-def test_every_gate_is_exported_with_its_phase(modify, widest):
+def test_every_gate_is_exported_with_its_phase(modify, widest, read):
     ops = [op for op in table_operators() if len(op.wires) <= widest]
 
     def program():
@@ -97,7 +111,7 @@ def test_every_gate_is_exported_with_its_phase(modify, widest):
         return qml.expval(qml.X(0))
 
     text = compiled(program, 6).to_openqasm()
-    found = Operator(qiskit.qasm3.loads(text)).reverse_qargs().data
+    found = Operator(read(text)).reverse_qargs().data
     np.testing.assert_allclose(found, qml.matrix(program, wire_order=range(6))(), atol=1e-10)
 
 
