@@ -144,17 +144,16 @@ class Splitter:
         ends = {op: number for number, op in enumerate(self._ends)}
         logic = [op for op in ops if op not in numbers and op not in ends]
 
+        read_once = functools.cache(read)  # Every part may have a share of one long sum.
+
         def restricted(
-            part: Part,
-            wires: dict[Integer, int],
-            words: dict[int, list[int]],
-            op: ir.Operation,
-            item: Op,
+            part: Part, wires: dict[Integer, int], words: dict[int, list[int]], op: ir.Operation
         ) -> Op | None:
+            if op in numbers and numbers[op] not in part.entries:
+                return None
+            item = read_once(op)
             if op in ends and isinstance(item, Expectation):
                 item = _with_words(item, words[ends[op]])
-            elif op in numbers and numbers[op] not in part.entries:
-                return None
             return renumbered(item, wires)
 
         for part in self.parts():
@@ -165,11 +164,11 @@ class Splitter:
 
             outermost = (entries[k].op for k in part.entries if entries[k].parent is None)
             own = [*outermost, *logic, *(self._ends[k] for k in words)]
-            change = functools.partial(restricted, part, wires, words)
+            read_op = functools.partial(restricted, part, wires, words)
             yield (
                 len(wires) or 1,
                 list(words),
-                read_program(sorted(own, key=places.__getitem__), change),
+                read_program(sorted(own, key=places.__getitem__), read_op),
             )
 
 

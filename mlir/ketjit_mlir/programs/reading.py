@@ -14,8 +14,8 @@ from ketjit_mlir.dialects.logic import Compute, Logic, Lookup, Test
 from ketjit_mlir.dialects.quantum import Adjoint, Bind, Control, Instruction, Measure
 from ketjit_mlir.programs.tree import Assign, Block, If, Item, Repeat, While
 
-# Gives what is read in place of one of our ops, or None to leave it out.
-Change = Callable[[ir.Operation, Op], Op | None]
+# Gives what stands for one of our ops, or None to leave it out.
+ReadOp = Callable[[ir.Operation], Op | None]
 
 
 def is_in_program(op: ir.Operation) -> bool:
@@ -35,9 +35,9 @@ def groups_of(block: ir.Block) -> list[list[ir.Operation]]:
     return groups
 
 
-def read_program(ops: Iterable[ir.Operation], change: Change | None = None) -> tuple[Item, ...]:
+def read_program(ops: Iterable[ir.Operation], read_op: ReadOp = read) -> tuple[Item, ...]:
     """The ops after one bind. The classical code among them is left out."""
-    return tuple(_Reader(change).items(ops))
+    return tuple(_Reader(read_op).items(ops))
 
 
 def program_of(circuit: ir.Operation) -> tuple[ir.Operation, tuple[Item, ...]]:
@@ -47,8 +47,8 @@ def program_of(circuit: ir.Operation) -> tuple[ir.Operation, tuple[Item, ...]]:
 
 
 class _Reader:
-    def __init__(self, change: Change | None) -> None:
-        self._change = change
+    def __init__(self, read_op: ReadOp) -> None:
+        self._read_op = read_op
         self._integers: dict[ir.Value, Integer] = {}
         self._numbers = itertools.count()
 
@@ -71,7 +71,7 @@ class _Reader:
                 yield from self._own(op)
 
     def _own(self, op: ir.Operation) -> Iterator[Item]:
-        item = self._change(op, read(op)) if self._change else read(op)
+        item = self._read_op(op)
         if item is None:
             return
         if len(op.operands) > 1 or isinstance(item, Logic):
