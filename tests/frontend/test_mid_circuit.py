@@ -6,7 +6,7 @@ import pytest
 
 import ketjit
 from ketjit import DifferentiableCompileError, cond, measure, qjit
-from support import assert_compiles_faithfully, assert_same, qnode, scramble
+from support import assert_compiles_faithfully, assert_same, differences, qnode, scramble
 
 
 def teleport(x):
@@ -69,7 +69,8 @@ def test_statistics_and_arithmetic_of_measured_bits():
         return *sums, qml.probs(op=[b, a]), qml.probs(op=a), qml.expval(qml.X(1))
 
     assert_compiles_faithfully(circuit, 0.4)
-    assert_compiles_faithfully(jax.jacrev(circuit), 0.4)
+    slopes, _ = differences(lambda t: np.hstack(circuit(0.4 + t)))
+    assert_same(np.hstack(qjit(jax.jacrev(circuit))(0.4)), slopes)
 
 
 def test_samples_of_bits_stay_in_step_with_samples_of_wires():

@@ -7,7 +7,7 @@ import pennylane as qml
 import pytest
 
 import ketjit
-from support import assert_compiles_faithfully, assert_same, qnode, scramble
+from support import assert_compiles_faithfully, assert_same, differences, qnode, scramble
 
 CHANNELS = {
     "AmplitudeDamping": lambda p: qml.AmplitudeDamping(p, 1),
@@ -42,8 +42,13 @@ def test_channel_and_its_derivatives_equal_default_mixed(name):
         qml.CRY(x, [1, 0])
         return qml.expval(qml.X(0) @ qml.Y(1) + qml.Z(2)), qml.purity([0, 1])
 
-    assert_compiles_faithfully(circuit, 0.4, 0.2)
-    assert_compiles_faithfully(jax.jacrev(circuit, (0, 1)), 0.4, 0.2)
+    values, slopes = ketjit.qjit(lambda *x: (circuit(*x), jax.jacrev(circuit, (0, 1))(*x)))(
+        0.4, 0.2
+    )
+    assert_same(values, circuit(0.4, 0.2))
+    by_angle, _ = differences(lambda t: circuit(0.4 + t, 0.2))
+    by_strength, _ = differences(lambda t: circuit(0.4, 0.2 + t), step=5e-4)
+    assert_same(slopes, tuple(zip(by_angle, by_strength)))
 
 
 def test_a_mixed_input_state():

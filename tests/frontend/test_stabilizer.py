@@ -262,6 +262,35 @@ def test_one_noisy_run_is_repeated_until_postselection_accepts_it(simulator):
     assert np.isin(found, [4, 5]).all()
 
 
+def test_a_wide_projector_is_estimated_from_the_shots_that_show_its_state():
+    @qnode(70, "default.clifford", shots=2000)
+    def circuit(bits):
+        ghz(70)
+        qml.BitFlip(0.2, 69)
+        kinds = qml.sample, qml.expval, qml.var
+        return [kind(qml.Projector(bits, range(70))) for kind in kinds]
+
+    samples, mean, variance = qjit(circuit, seed=0)(np.arange(70) // 69)
+    assert follows(histogram(samples), [0.9, 0.1])
+    assert_same([mean, variance], [samples.mean(), samples.var()])
+    total = qnode(70, "default.clifford", shots=2)(
+        lambda: qml.sample(qml.sum(*map(qml.Z, range(70))))
+    )
+    with pytest.raises(ketjit.CompileError, match=r"test_stabilizer.py:\d+: .* GiB"):
+        qjit(total)()
+
+
+@pytest.mark.parametrize("simulator", ["stabilizer", "trajectories"])
+def test_noise_that_loses_weight_cannot_be_drawn(simulator):
+    @qnode(1, "default.mixed", shots=10)
+    def circuit(scale):
+        qml.QubitChannel([scale * PAULIS[0], scale * PAULIS[1]], 0)
+        return qml.probs(0)
+
+    with pytest.raises(Exception, match="does not preserve the trace"):
+        qjit(circuit, simulator=simulator)(0.5)
+
+
 def test_what_ran_on_the_device_itself_still_runs():
     device = qml.device("default.clifford", wires=3, tableau=False)
     state = np.array([0, 1, 1j, 0, -1j, 0, 0, -1]) / 2

@@ -1,5 +1,7 @@
 """Noise and feedback with shots on state vectors, against exact results."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -58,35 +60,45 @@ def angle_from_an_outcome(p):
     return [bit]
 
 
-def compare(body, wires, shots, **device):
+@functools.cache
+def distribution(body):
     def joint(p):
         bits = body(p) or []
         return qml.probs(op=bits + [qml.measure(wire) for wire in range(4)])
 
+    return qjit(qnode(4, "default.mixed")(joint), simulator="density")(0.1)
+
+
+def compare(body, wires, shots):
     def sampled(p):
         bits = body(p)
         return [qml.sample(bits)] * bool(bits) + [qml.sample(wires=range(4))]
 
-    expected = qjit(qnode(4, "default.mixed")(joint), simulator="density")(0.1)
     options = {"simulator": "trajectories", "passes": [], "seed": 2}
     compiled = qjit(qnode(wires, shots=shots)(sampled), **options)
-    assert follows(histogram(np.hstack(compiled(0.1))), expected)
-    assert not follows(histogram(np.hstack(compiled(0.15))), expected)
-    return compiled
+    samples = compiled(0.1)
+    assert follows(histogram(np.hstack(samples)), distribution(body))
+    assert not follows(histogram(np.hstack(compiled(0.15))), distribution(body))
+    return compiled, samples
 
 
 @ON_ROUTES
 @pytest.mark.parametrize("body", [every_channel, feedback])
 def test_samples_follow_the_density_matrix(body, wires):
-    compiled = compare(body, wires, 30_000)
-    first, threads = compiled(0.1), ketjit_runtime.thread_count()
+    compiled, first = compare(body, wires, 30_000)
+    threads = ketjit_runtime.thread_count()
     assert follows(histogram(first[-1][:2000]), histogram(first[-1]) / 30_000)
     try:
         ketjit_runtime.set_thread_count(3)
         assert_same(compiled(0.1), first)
     finally:
         ketjit_runtime.set_thread_count(threads)
-    assert np.isnan(qjit(qnode(wires, shots=20)(noisy_mean), simulator="trajectories")(np.nan))
+
+
+@ON_ROUTES
+def test_an_angle_that_is_no_number_gives_none(wires):
+    compiled = qjit(qnode(wires, shots=20)(noisy_mean), simulator="trajectories", passes=[])
+    assert np.isnan(compiled(np.nan))
 
 
 @pytest.mark.parametrize("body", [postselected, angle_from_an_outcome])

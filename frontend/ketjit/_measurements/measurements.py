@@ -14,6 +14,7 @@ import pennylane as qml
 from pennylane import measurements as mp
 
 from ketjit._base.jaxpr_tools import is_traced
+from ketjit._base.memory import require_room
 from ketjit._capture import copies, subclasses
 from ketjit._capture.builder import as_array
 from ketjit._compat import pennylane_internals
@@ -33,6 +34,7 @@ from ketjit._operators import amplitudes, formulas, matrices
 
 _MOST_SAMPLED_WIRES = 13  # Of a matrix that must be diagonalised.
 _MOST_WIRES_OF_A_PROJECTOR = 8  # On more, its state is undone by gates, and not by a matrix.
+_MOST_LISTED_WIRES = 30  # On more, the probabilities of all basis states do not fit.
 _UNTOUCHED = "Z"
 _BasisProjector = qml.ops.qubit.observables.BasisStateProjector
 _StateProjector = qml.ops.qubit.observables.StateVectorProjector
@@ -195,6 +197,8 @@ def _eigenbasis(measurement: Any, context: Context) -> tuple[list[Any], Any]:
     whole += [x for x in parts if x.data and not isinstance(x, (*_MADE_OF_PARTS, _BasisProjector))]
     if (widest := max((len(x.wires) for x in whole), default=0)) > _MOST_SAMPLED_WIRES:
         raise context.error(f"{obs.name} has a matrix on {widest} wires, too many to diagonalise.")
+    if needs_values:
+        require_room(8 << len(obs.wires), context.builder.site)
     stale = [x for x in parts if subclasses.is_redefined(x)]
     if any(not subclasses.overrides(x, *subclasses.SPECTRUM) for x in stale):
         obs = qml.Hermitian(observables.matrix_of(obs, context.builder), obs.wires)
@@ -209,7 +213,14 @@ def _observed(measurement: Any, context: Context) -> Measured:
     obs = measurement.obs
     sentence = None if obs is None else subclasses.pauli_rep(obs)
     is_word = sentence is not None and len(sentence) == 1
-    if isinstance(measurement, mp.ExpectationMP | mp.VarianceMP) and obs is not None:
+    by_matching = (
+        type(obs) is _BasisProjector
+        and context.shots
+        and len(obs.wires) > _MOST_LISTED_WIRES
+        and isinstance(measurement, mp.ExpectationMP | mp.VarianceMP | mp.SampleMP)
+    )
+    is_moment = isinstance(measurement, mp.ExpectationMP | mp.VarianceMP)
+    if is_moment and obs is not None and not by_matching:
         if products.is_wide(obs):
             return _wide_product(measurement, context)
         # As on PennyLane's devices, each shot then gives an eigenvalue.
@@ -228,18 +239,34 @@ def _observed(measurement: Any, context: Context) -> Measured:
         ((word, _),) = obs.pauli_rep.items()
         basis.update(word)
         rotations = {w: _ROTATIONS[letter](w).diagonalizing_gates() for w, letter in word.items()}
-    elif obs is not None:
+    elif obs is not None and not by_matching:
         gates, values = _eigenbasis(measurement, context)
         if gates:
             key = _basis_key(gates)
             basis, rotations = dict.fromkeys(wires, key), {(key,): gates}
-    elif (given := measurement.eigvals()) is not None:
+    elif obs is None and (given := measurement.eigvals()) is not None:
         values = as_array(given).real
     if error := context.target.readout_error:
         basis = {wire: (key, "noisy") for wire, key in basis.items()}
         rotations.update({(wire, "noise"): [qml.BitFlip(error, wire)] for wire in wires})
+    if by_matching:
+        return Measured(functools.partial(_matches, measurement, context), basis, rotations)
     read = functools.partial(_in_basis, measurement, context, wires, word, values)
     return Measured(read, basis, rotations)
+
+
+def _matches(measurement: Any, context: Context, out: Readouts) -> Later:
+    """For the projector on a basis state, from the shots that show it."""
+    observables.require_bits(measurement.obs, out.builder)
+    bits = out.samples(measurement.wires, context.shots)
+
+    def result() -> jax.Array:
+        values = (bits() == as_array(measurement.obs.data[0])).all(-1).astype(float)
+        if isinstance(measurement, mp.SampleMP):
+            return values.astype(pennylane_internals.sample_dtype(measurement) or float)
+        return values.mean(-1) if isinstance(measurement, mp.ExpectationMP) else values.var(-1)
+
+    return result
 
 
 def _wide_product(measurement: Any, context: Context) -> Measured:

@@ -92,7 +92,7 @@ def _term(obs: Any, out: Readouts) -> Later:
     """Its value is complex if it is a term of a Hermitian sum that is not Hermitian itself."""
     builder, plain = out.builder, not subclasses.is_redefined(obs)
     if plain and isinstance(obs, _BasisProjector):
-        _require_bits(obs, builder)
+        require_bits(obs, builder)
         index = as_array(obs.data[0]) @ (1 << np.arange(len(obs.wires))[::-1])
         probabilities = out.probabilities(obs.wires)
         return lambda: probabilities()[..., index]
@@ -120,7 +120,7 @@ def _term(obs: Any, out: Readouts) -> Later:
     return lambda: _trace(matrix, density())
 
 
-def _require_bits(projector: Any, builder: Builder) -> None:
+def require_bits(projector: Any, builder: Builder) -> None:
     if is_traced(bits := projector.data[0]):
         builder.require((bits == 0) | (bits == 1), "each digit of Projector must be 0 or 1.")
 
@@ -185,5 +185,5 @@ def pauli_sum(obs: Any, builder: Builder, most_wires: int, most_words: int) -> P
     if len(obs.wires) > most_wires:
         return None
     if isinstance(obs, _BasisProjector):
-        _require_bits(obs, builder)
+        require_bits(obs, builder)
     return PauliSum.of_matrix(builder.row(matrix_of(obs, builder), 2), obs.wires)

@@ -125,20 +125,18 @@ void Crowd::measure(const Step& step) {
       continue;
     }
     const double zero = weights[0].lanes[i], one = weights[1].lanes[i];
-    int64_t ones = one <= kNoiseFloor * zero ? 0
-                   : zero <= kNoiseFloor * one
-                       ? shots_[lane]
-                       : successes(random_, shots_[lane], one / (zero + one));
-    int64_t zeros = shots_[lane] - ones;
-    if (step.postselect >= 0) (step.postselect ? zeros : ones) = 0;
+    const int64_t ones = one <= kNoiseFloor * zero ? 0
+                         : zero <= kNoiseFloor * one
+                             ? shots_[lane]
+                             : successes(random_, shots_[lane], one / (zero + one));
+    const int64_t zeros = shots_[lane] - ones;
     if (zeros > 0 && ones > 0) settle(add_lane(*this, lane, ones), true, one);
     shots_[lane] = zeros > 0 ? zeros : ones;
-    if (shots_[lane] > 0) settle(lane, zeros == 0, zeros > 0 ? zero : one);
+    settle(lane, zeros == 0, zeros > 0 ? zero : one);
   }
   for (size_t lane = 0; lane < lanes(); lane += kPack) {
     kernels_->collapse(pack_of(lane), size_, bit, collapses_[lane / kPack]);
   }
-  if (step.postselect >= 0) drop_empty_lanes();
 }
 
 double Crowd::weight_of(const Amplitude* pack, size_t lane) const {

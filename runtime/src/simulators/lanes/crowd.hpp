@@ -24,7 +24,7 @@ class Crowd {
   size_t lanes() const { return shots_.size(); }
   size_t position() const { return position_; }
 
-  // The next step of the script. Lanes may be added, and postselection may end some.
+  // The next step of the script, which has no postselection. Lanes may be added.
   void take_step(std::span<const LaneOperation> operations);
   void apply(const LaneGate& gate, sampling::Plane guard = nullptr);
   // Gives away half of the lanes.

@@ -9,7 +9,7 @@
 namespace ketjit::runtime::sampling {
 namespace {
 
-constexpr double kRounding = 1e-15, kPauliTolerance = 1e-13, kTraceTolerance = 1e-5;
+constexpr double kRounding = 1e-15, kPauliTolerance = 1e-13;
 
 // The sum of v v^H over the Kraus matrices, each read row by row as a vector v.
 Matrix choi_matrix(const Operation& channel, const double* values) {
@@ -96,6 +96,11 @@ std::optional<PauliMixture> pauli_mixture_of(const Operation& channel, const dou
   return mixture;
 }
 
+void fail_on_trace() {
+  fail("A QubitChannel does not preserve the trace, so its outcomes have no probabilities. Its ",
+       "Kraus matrices K need sum(K^H K) = 1.");
+}
+
 Unravelling unravel(const Operation& channel, const double* values) {
   const size_t wires = channel.wires.size(), d = size_t{1} << wires;
   Unravelling result;
@@ -132,10 +137,7 @@ Unravelling unravel(const Operation& channel, const double* values) {
     }
     count(*result.quiet, 1);
   }
-  if (!total.is_near(Matrix::identity(d), kTraceTolerance)) {
-    fail(gate_table()[channel.gate].name, " does not preserve the trace, so its outcomes have no ",
-         "probabilities. Its Kraus matrices K need sum(K^H K) = 1.");
-  }
+  if (!total.is_near(Matrix::identity(d), kTraceTolerance)) fail_on_trace();
   result.bound = std::min(result.bound, 1.0);
   return result;
 }

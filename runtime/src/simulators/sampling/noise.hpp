@@ -27,6 +27,9 @@ struct Unravelling {
   double bound = 0;
 };
 
+inline constexpr double kTraceTolerance = 1e-5;
+[[noreturn]] void fail_on_trace();
+
 // Throws unless the channel preserves the trace.
 Unravelling unravel(const Operation& channel, const double* values);
 

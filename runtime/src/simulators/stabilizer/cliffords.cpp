@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <mutex>
+#include <numeric>
 #include <unordered_map>
 
 #include "support/error.hpp"
@@ -261,6 +262,14 @@ CliffordCircuit::CliffordCircuit(const NumberedOperations& gates) {
       }
     }
     starts.push_back(moves.size());
+  }
+}
+
+void CliffordCircuit::require_chances() const {
+  for (const Channel& channel : channels) {
+    const std::vector<double>& weights = channel.mixture.weights;
+    const double total = std::reduce(weights.begin(), weights.end(), channel.mixture.identity);
+    if (std::abs(total - 1) > sampling::kTraceTolerance) sampling::fail_on_trace();
   }
 }
 

@@ -29,6 +29,9 @@ struct CliffordCircuit {
   explicit CliffordCircuit(const NumberedOperations& gates);
   CliffordCircuit(const CliffordCircuit&) = delete;
 
+  // Throws unless the weights of each channel add up to 1, as they must to be drawn.
+  void require_chances() const;
+
   std::span<const Move> moves_of(size_t operation) const {
     return std::span(moves).subspan(starts[operation], starts[operation + 1] - starts[operation]);
   }

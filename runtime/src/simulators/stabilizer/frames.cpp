@@ -190,6 +190,7 @@ class Frames {
 
 std::optional<Delivery> sample_frames(const Order& order) {
   const CliffordCircuit circuit(order.script.gates);
+  circuit.require_chances();
   const std::optional<Reference> reference = run_reference(order, circuit);
   if (!reference) return {};
   const auto run = [&](int64_t block, int64_t first) {

@@ -20,6 +20,7 @@ constexpr double kLeastCertainWeight = 1e-12;
 
 struct CliffordPassage final : Passage {
   explicit CliffordPassage(const NumberedOperations& gates) : circuit(gates) {
+    circuit.require_chances();
     for (const Move& move : circuit.moves) {
       const bool is_noise = move.kind == Move::Kind::kNoise;
       if (is_noise) add_site(steps, steps + 1, circuit.channel_of(move).chance);
