@@ -42,6 +42,7 @@ nav:
   - The insides:
       - architecture.md
       - design.md
+      - tables.md
       - runtime.md
       - execution.md
       - simulator.md

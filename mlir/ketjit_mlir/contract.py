@@ -1,6 +1,6 @@
 """The numbers that the compiler and the runtime share. The build writes them out as C++.
 
-doc/runtime.md explains them.
+doc/tables.md and doc/runtime.md explain them.
 """
 
 from __future__ import annotations

@@ -54,7 +54,7 @@ class Bind(Op):
 
 @dataclass(frozen=True)
 class Instruction(Op):
-    """An op that becomes an entry of the runtime's table (doc/runtime.md)."""
+    """An op that becomes an entry of the runtime's table (doc/tables.md)."""
 
     opcode: ClassVar[Opcode]
 

@@ -1,4 +1,4 @@
-"""Writes a tree as one of the runtime's instruction tables (doc/runtime.md)."""
+"""Writes a tree as one of the runtime's instruction tables (doc/tables.md)."""
 
 from __future__ import annotations
 
