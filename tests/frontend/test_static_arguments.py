@@ -1,6 +1,9 @@
 """Arguments that cannot be traced are static by themselves, and no others are."""
 
+import collections
 import dataclasses
+import functools
+import types
 import warnings
 
 import equinox as eqx
@@ -127,6 +130,42 @@ def test_leaves_that_are_no_arrays():
         for settings.scale, fn, name in [(2, jnp.sin, "a"), (3, jnp.sin, "a"), (3, jnp.cos, "ab")]:
             found = apply(0.5, {"fn": fn, "of": settings, "name": name})
             assert_same(found, fn(0.5) * settings.scale * len(name))
+
+
+class Table(dict):
+    pass
+
+
+def holders():
+    """Each object, how to read its number, and how to set that to 2."""
+    inner, table, queue = types.SimpleNamespace(x=1), Table(), collections.deque([1])
+    gate, mixed, table.x = qml.RX(1, 0), np.array([1, None]), 1
+    yield functools.partial(vars, inner), lambda o: o()["x"], lambda: setattr(inner, "x", 2)
+    yield table, lambda o: o.x, lambda: setattr(table, "x", 2)
+    yield queue, lambda o: o[0], lambda: queue.appendleft(2)
+    yield gate, lambda o: o.data[0], lambda: setattr(gate, "data", (2,))
+    yield mixed, lambda o: o[0], lambda: mixed.put(0, 2)
+
+
+@pytest.mark.parametrize(("held", "read", "change"), list(holders()))
+def test_a_change_deep_within_an_object_compiles_anew_and_nothing_else_does(held, read, change):
+    traces, owner = [], types.SimpleNamespace(held=held)
+    compiled = qjit(lambda owner: [traces.append(0), read(owner.held)][1])
+    assert compiled(owner) == compiled(owner) == 1
+    change()
+    assert compiled(owner) == 2 and len(traces) == 2
+
+
+def test_static_numbers_that_are_equal_but_compute_otherwise():
+    compiled = qjit(lambda n, factors: n * factors[0], static_argnums=1)
+    assert [compiled(1, (x,)).dtype for x in (1, 1.0)] == [int, float]
+    assert [1 / compiled(1, (x,)) for x in (0.0, -0.0)] == [np.inf, -np.inf]
+
+
+def test_sizes_beside_an_integer_that_must_stay_traced():
+    compiled = qjit(lambda rows, columns, k: jnp.ones((rows, columns), k.dtype) * k)
+    assert_same(compiled(2, 3, 4), np.full((2, 3), 4))
+    assert_same(qjit(lambda n, k: jnp.full(n, jnp.where(k, 6 // k, 7)))(2, 0), np.full(2, 7))
 
 
 def test_an_equinox_model_goes_in_and_comes_out():

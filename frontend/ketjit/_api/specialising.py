@@ -146,11 +146,12 @@ class Specialiser:
 
         if not suffices(integers):
             # Another integer may be used in a way that only an array allows.
-            alone = isinstance(errors[0], AttributeError) and len(integers) > 1
-            for place in integers if alone else ():
-                if suffices([place]):
-                    return fixed | {place}
-            raise errors[0]
+            is_other = isinstance(errors[0], AttributeError | ArithmeticError) and len(integers) > 1
+            places = integers if is_other else []
+            alone, all_but = ([k] for k in places), ([x for x in places if x != k] for k in places)
+            integers = next(filter(suffices, itertools.chain(alone, all_but)), [])
+            if not integers:
+                raise errors[0]
         pending = [integers] if integers else []
         while pending:
             part = pending.pop(0)
