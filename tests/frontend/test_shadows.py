@@ -35,6 +35,7 @@ def damp(x):
         (entangle, "lightning.qubit", [5, 0, 2, 3, 1], 3001, {}),
         (measure_midway, "default.qubit", [5, 0, 4, 3, 1], 1000, {}),
         (damp, "default.mixed", [3, 1], 4000, {}),
+        (damp, "default.qubit", [3, 1], 3000, {}),
         (entangle, "default.qubit", [3, 1], 3000, {"builtin_devices": False}),
     ],
 )
@@ -47,9 +48,18 @@ def test_outcomes_follow_the_state(body, name, wires, shots, options):
     assert_same(recipes, np.random.RandomState(5).randint(0, 3, (shots, len(wires))))
     words = [dict(zip(wires[-2:], x)) for x in itertools.product("IXYZ", repeat=2)][1:]
     terms = [qml.pauli.PauliWord(word).operation() for word in words]
-    exact = qml.QNode(lambda: [body(0.7), list(map(qml.expval, terms))][1], device)()
+    reference = qnode(6, "default.mixed" if body is damp else "default.qubit")
+    exact = reference(lambda: [body(0.7), list(map(qml.expval, terms))][1])()
     estimates = qml.ClassicalShadow(bits, recipes, wires).expval(terms)
     assert_same(estimates, np.array(exact), 4 * 3 / shots**0.5)
+
+
+def test_the_noise_of_a_target_reaches_a_shadow_and_a_key_repeats_it():
+    device = qml.device("default.qubit", wires=1, seed=jax.random.key(0))
+    circuit = qml.QNode(lambda: [qml.X(0), qml.shadow_expval(qml.Z(0))][1], device, shots=3000)
+    noisy = qml.noise.insert(circuit, qml.BitFlip, 0.25, position="start")
+    compiled = qjit(noisy, target=ketjit.Target(["RZ", "SX", "CZ"]))
+    assert compiled() == compiled() == pytest.approx(-0.5, abs=0.12)
 
 
 def test_a_wide_circuit_takes_a_batch_of_runs():

@@ -20,8 +20,11 @@ _MOST_AT_ONCE = 1 << 18  # The entries of the shots that are worked on together.
 
 
 @functools.partial(jax.jit, static_argnames="is_density")
-def outcomes(state: jax.Array, recipes: jax.Array, key: jax.Array, is_density: bool) -> jax.Array:
-    """A bit for each recipe. Those have a row for each shot, and a column for each first wire."""
+def outcomes(state: jax.Array, recipes: jax.Array, noise: jax.Array, is_density: bool) -> jax.Array:
+    """A bit for each recipe. Those have a row for each shot, and a column for each first wire.
+
+    `noise` has a random integer for each.
+    """
     shots, width = recipes.shape
     if is_density:  # Each wire gets an axis of 4, for its row and its column.
         axes = np.arange(2 * width).reshape(2, width).T.ravel()
@@ -34,7 +37,8 @@ def outcomes(state: jax.Array, recipes: jax.Array, key: jax.Array, is_density: b
         """`parts[n, size * m]` and `rows[n, outcomes, size]` give `[n, outcomes, m]`."""
         return (rows[..., None] * parts.reshape(len(parts), 1, size, -1)).sum(2)
 
-    draws = jax.random.uniform(key, recipes.shape, state.real.dtype)
+    steps = 2 ** min(jnp.finfo(state.dtype).nmant, jnp.iinfo(noise.dtype).bits - 2)
+    draws = (noise % steps).astype(state.real.dtype) / steps
     table, place = state.reshape(1, -1), jnp.zeros(shots, int)
     bits: list[jax.Array] = []
     while len(bits) < width and 3 * len(table) <= shots:

@@ -46,6 +46,7 @@ class Runs(Protocol):
     target: CaptureTarget
     settings: RunSettings
     keys: Keys | None
+    native_noise: Sequence[Any]
 
     @property
     def site_of(self) -> Callable[[Any], str]: ...
@@ -118,31 +119,33 @@ class _Shadow:
             shadows.append(jnp.stack([bits, recipes], -3).astype(np.int8))
         return self._estimates(shadows, not refusal) if is_estimate else shadows
 
-    def _key(self) -> jax.Array:
+    def _noise(self, shape: tuple[int, ...]) -> jax.Array:
+        """Random integers. The runtime draws them, since JAX's generator is slow to compile."""
         runner = self._runner
         if runner.keys:
-            return jax.random.key(runner.keys.next())
+            return random_keys.derive(runner.keys.next(), 0, shape)
         is_seeded = runner.target.built_in and not runner.target.options.watcher
-        return jax.random.key(
-            random_keys.draw(seed_of(runner.target.device) if is_seeded else None)
-        )
+        seed = seed_of(runner.target.device) if is_seeded else None
+        return jax.vmap(lambda: random_keys.draw(seed), axis_size=math.prod(shape))().reshape(shape)
 
     def _recipes(self, shots: int) -> jax.Array:
         """Those of a seed are PennyLane's. Without one, they are fresh in each call."""
         seed, shape = self._measurement.seed, (shots, len(self._wires))
         batch = () if self._batch is None else (self._batch,)
         if seed is None or isinstance(seed, DrawnSeed):
-            return jax.random.randint(self._key(), batch + shape, 0, 3, np.int8)
+            return (self._noise(batch + shape) % 3).astype(np.int8)
         recipes = np.random.RandomState(seed).randint(0, 3, shape).astype(np.int8)
         return jnp.broadcast_to(recipes, batch + shape)
 
     def _exact_measurement(self) -> Any:
         target, width = self._runner.target, len(self._wires)
-        is_dense = target.simulator in (STATE_VECTOR, DENSITY) and not target.readout_error
         channels = qml.operation.Channel, qml.QubitDensityMatrix
         is_noisy = any(isinstance(op, channels) for op in gates_within(self._tape.operations))
+        is_noisy |= bool(self._runner.native_noise)
+        # A state vector takes noise only shot by shot.
+        is_dense = target.simulator in ((DENSITY,) if is_noisy else (STATE_VECTOR, DENSITY))
         fits = len(target.indices) * (1 + is_noisy) <= _MOST_BITS_OF_A_STATE
-        if not (is_dense and fits and self._has_few_branches):
+        if not (is_dense and fits and self._has_few_branches) or target.readout_error:
             return None
         is_pure = not (
             is_noisy or self._is_random or target.gives_density or target.allocator.wires
@@ -156,16 +159,14 @@ class _Shadow:
     ) -> jax.Array:
         """`order` has the wires of a state vector, and is None for a density matrix."""
 
-        def sample(state: jax.Array, recipes: jax.Array, key: jax.Array) -> jax.Array:
+        def sample(state: jax.Array, recipes: jax.Array, noise: jax.Array) -> jax.Array:
             if order is not None:
                 first = [order.index(wire) for wire in self._wires]
                 state = jnp.moveaxis(state.reshape([2] * len(order)), first, range(len(first)))
-            return random_bases.outcomes(state, recipes, key, is_density=order is None)
+            return random_bases.outcomes(state, recipes, noise, is_density=order is None)
 
-        if self._batch is None:
-            return sample(state, recipes, self._key())
-        keys = jax.random.split(self._key(), self._batch)
-        return jax.lax.map(lambda row: sample(*row), (state, recipes, keys))
+        given = state, recipes, self._noise(recipes.shape)
+        return sample(*given) if self._batch is None else jax.lax.map(lambda x: sample(*x), given)
 
     def _from_runs(self, runner: Runs, recipes: jax.Array) -> jax.Array:
         if self._batch is not None:
