@@ -125,14 +125,18 @@ def test_jacobians_and_hessians_through_trees_and_complex_results():
 
 
 def test_a_step_prints_once_and_keeps_its_other_results(capsys):
+    words = np.array([1, 2], np.uint32)
+
     @qjit
     def loss(x, n, label):
         ketjit.debug.print("{}", label)
-        return {"loss": (x * jax.numpy.arange(n)).sum(), "count": n + 1, "label": label}
+        others = {"count": n + 1, "key": jax.random.wrap_key_data(words), "label": label}
+        return {"loss": (x * jax.numpy.arange(n)).sum(), **others}
 
     def scalar(x):
         found = loss(x, 4, "step")
         assert (found["count"], found["label"]) == (5, "step")
+        assert_same(jax.random.key_data(found["key"]), words)
         return found["loss"] ** 2
 
     assert qml.grad(scalar)(pnp.array(0.5)) == 36

@@ -1,6 +1,7 @@
 """PyTorch differentiates a compiled function as it does PennyLane's own QNode."""
 
 import copy
+import types
 
 import jax
 import jax.numpy as jnp
@@ -55,7 +56,7 @@ def test_derivatives_of_complex_functions_agree_with_differences():
         return qml.state()
 
     args = [torch.tensor(x, requires_grad=True) for x in (uneven(2) * (1 + 1j) - 1j, uneven())]
-    assert torch.autograd.gradcheck(state, args)
+    assert torch.autograd.gradcheck(state, args, check_forward_ad=True)
     assert torch.autograd.gradgradcheck(state, args)
 
 
@@ -68,8 +69,8 @@ def test_the_transforms_of_torch_func():
 
     def derivatives(fn):
         xs = torch.tensor(uneven(3, 2))
-        batched = torch.func.vmap(fn)
-        return torch.func.vmap(torch.func.grad(fn))(xs), torch.func.jacrev(batched)(xs)
+        slopes = torch.func.vmap(torch.func.grad(fn))(xs)
+        return slopes, torch.func.jacrev(torch.func.vmap(fn))(xs), torch.func.hessian(fn)(xs[0])
 
     close(derivatives(circuit), derivatives(lambda x: torch.cos(x[0] * x[1])))
 
@@ -96,6 +97,16 @@ def test_misuse_is_an_error_and_no_lost_gradient():
     copied += 1
     with pytest.raises(RuntimeError, match="inplace"):
         result.sum().backward()
+
+
+def test_a_key_stays_jaxs_and_a_tensor_within_an_object_is_read_in_each_call():
+    step = qjit(lambda x, key, data: (key, x * data.scale.item()))
+    x, key = torch.ones((), requires_grad=True), jax.random.key(0)
+    data = types.SimpleNamespace(scale=torch.tensor(1.0))
+    for scale in 2, 3:
+        data.scale += 1
+        same, y = step(x, key, data)
+        assert same == key and torch.autograd.grad(y, x) == (scale,)
 
 
 def test_resources_take_tensors():

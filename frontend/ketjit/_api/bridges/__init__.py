@@ -7,7 +7,6 @@ import sys
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 from autograd.builtins import DictBox, SequenceBox
 from autograd.tracer import Box, getval
@@ -67,7 +66,7 @@ def call(programs: Programs, layout: Hashable, arrays: Sequence[Any]) -> Any:
             message = "a tensor that Autograd or PyTorch differentiates cannot pass through JAX."
             raise TypeError(located(f"{message} Make the compiled function the outermost call."))
     elif has_torch:
-        return jax.tree.unflatten(*_for_torch().apply(Route(programs, layout), arrays))
+        return _for_torch().apply(Route(programs, layout), arrays)
     elif any(map(is_trainable, arrays)):
-        return jax.tree.unflatten(*for_autograd.apply(Route(programs, layout), arrays))
+        return for_autograd.apply(Route(programs, layout), arrays)
     return finished(programs.function, layout, *map(without_framework, arrays))

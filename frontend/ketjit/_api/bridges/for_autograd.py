@@ -14,12 +14,11 @@ from pennylane.numpy import tensor
 from ketjit._api.bridges.programs import Pull, Route, Run
 
 
-def apply(route: Route, arrays: Sequence[Any]) -> tuple[Any, list[Any]]:
-    """The result's tree and its leaves."""
+def apply(route: Route, arrays: Sequence[Any]) -> Any:
     run = Run(route, [k for k, x in enumerate(arrays) if isbox(x)])
     results = _compiled(*arrays, run=run)
     leaves = [results[k] if x.requires_grad else x for k, x in enumerate(getval(results))]
-    return run.tree, leaves
+    return run.rebuild(leaves)
 
 
 @primitive
@@ -39,7 +38,7 @@ def _vjp(
         if run.can_pull(moving) and not any(map(isbox, (*arrays, *given))):
             return run.pull(given)
         # The gradient is itself being differentiated.
-        return apply(run.route.then(Pull(len(arrays), tuple(moving))), [*arrays, *given])[1]
+        return apply(run.route.then(Pull(len(arrays), tuple(moving))), [*arrays, *given])
 
     return pull
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ketjit._api.bridges.programs import Map, Pull, Route, Run
+from ketjit._api.bridges.programs import Map, Pull, Push, Route, Run
+from ketjit._base.errors import located
 
 
 def to_numpy(value: Any) -> Any:
@@ -22,15 +23,17 @@ def _moving(arrays: Sequence[Any]) -> list[int]:
     return [k for k, x in tensors if x.requires_grad] if torch.is_grad_enabled() else []
 
 
+def _is_inexact(x: torch.Tensor | None) -> bool:
+    return x is not None and (x.is_floating_point() or x.is_complex())
+
+
 def wants_gradients(arrays: Sequence[Any]) -> bool:
     return bool(_moving(arrays))
 
 
-def apply(route: Route, arrays: Sequence[Any]) -> tuple[Any, Sequence[torch.Tensor]]:
-    """The result's tree and its leaves."""
+def apply(route: Route, arrays: Sequence[Any]) -> Any:
     run = Run(route, _moving(arrays))
-    results = _Compiled.apply(run, *arrays)
-    return run.tree, results
+    return run.rebuild(_Compiled.apply(run, *arrays))
 
 
 def _tensors(values: Sequence[np.ndarray], like: Sequence[Any]) -> tuple[torch.Tensor, ...]:
@@ -47,11 +50,20 @@ class _Compiled(torch.autograd.Function):
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         ctx.run, *arrays = inputs
-        ctx.with_cotangents = [
-            k for k, x in enumerate(output) if x.is_floating_point() or x.is_complex()
-        ]
+        ctx.with_cotangents = [k for k, x in enumerate(output) if _is_inexact(x)]
         ctx.others = {k: x for k, x in enumerate(arrays) if not isinstance(x, torch.Tensor)}
-        ctx.save_for_backward(*(None if k in ctx.others else x for k, x in enumerate(arrays)))
+        tensors = [None if k in ctx.others else x for k, x in enumerate(arrays)]
+        ctx.save_for_backward(*tensors)
+        ctx.save_for_forward(*tensors)
+        ctx.count_of_results = len(output)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
+        arrays = [ctx.others.get(k, x) for k, x in enumerate(ctx.saved_tensors)]
+        given = {k: x for k, x in enumerate(tangents[1:]) if _is_inexact(x)}
+        route = ctx.run.route.then(Push(len(arrays), tuple(given)))
+        found = dict(zip(ctx.with_cotangents, apply(route, [*arrays, *given.values()])))
+        return tuple(map(found.get, range(ctx.count_of_results)))
 
     @staticmethod
     def backward(ctx: Any, *cotangents: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
@@ -64,11 +76,15 @@ class _Compiled(torch.autograd.Function):
         if ctx.run.can_pull(moving) and not torch.is_grad_enabled():
             found = _tensors(ctx.run.pull(list(map(to_numpy, given))), arrays)
         else:  # The gradient may itself be differentiated.
-            _, found = apply(ctx.run.route.then(Pull(len(arrays), moving)), [*arrays, *given])
+            found = apply(ctx.run.route.then(Pull(len(arrays), moving)), [*arrays, *given])
         gradients = {k: x.conj().resolve_conj() for k, x in zip(moving, found)}
         return None, *map(gradients.get, range(len(arrays)))
 
     @staticmethod
     def vmap(info: Any, in_dims: tuple[int | None, ...], run: Run, *arrays: Any) -> Any:
-        run.tree, results = apply(run.route.then(Map(in_dims[1:])), arrays)
-        return tuple(results), (0,) * len(results)
+        batch = Run(run.route.then(Map(in_dims[1:])), _moving(arrays))
+        results = _Compiled.apply(batch, *arrays)
+        run.results = batch.results
+        if run.results and run.results.keys:
+            raise TypeError(located("torch.func.vmap cannot return a key of JAX. Use ketjit.vmap."))
+        return results, (0,) * len(results)

@@ -56,6 +56,22 @@ class Pull(NamedTuple):
         return pulled
 
 
+class Push(NamedTuple):
+    """The JVP. It takes the arguments, then a tangent for each one that is `moving`."""
+
+    count_of_arguments: int
+    moving: tuple[int, ...]
+
+    def of(self, fn: Function) -> Function:
+        def pushed(*arrays: Any) -> list[Any]:
+            given, tangents = arrays[: self.count_of_arguments], arrays[self.count_of_arguments :]
+            values = [given[k] for k in self.moving]
+            of_moving = _of_moving(fn, self.moving, given)
+            return jax.jvp(of_moving, [values], [list(tangents)], has_aux=True)[1]
+
+        return pushed
+
+
 class Map(NamedTuple):
     axes: tuple[int | None, ...]
 
@@ -63,16 +79,24 @@ class Map(NamedTuple):
         return jax.vmap(fn, self.axes)
 
 
-Steps = tuple[Pull | Map, ...]
+Step = Pull | Push | Map
+Steps = tuple[Step, ...]
 
 
-def _linearise(fn: Function, moving: Sequence[int], arrays: Sequence[Any]) -> tuple[Any, Any]:
+def _of_moving(fn: Function, moving: Sequence[int], arrays: Sequence[Any]) -> Function:
+    """It gives the results that have a derivative, and the whole result."""
+
     def of_moving(values: list[Any]) -> tuple[list[Any], Any]:
         given = dict(zip(moving, values))
         result = fn(*(given.get(k, x) for k, x in enumerate(arrays)))
         return list(filter(is_inexact, map(jnp.asarray, jax.tree.leaves(result)))), result
 
-    _, pull, result = jax.vjp(of_moving, [arrays[k] for k in moving], has_aux=True)
+    return of_moving
+
+
+def _linearise(fn: Function, moving: Sequence[int], arrays: Sequence[Any]) -> tuple[Any, Any]:
+    values = [arrays[k] for k in moving]
+    _, pull, result = jax.vjp(_of_moving(fn, moving, arrays), values, has_aux=True)
     return result, pull
 
 
@@ -107,8 +131,15 @@ class Route(NamedTuple):
     layout: Hashable
     steps: Steps = ()
 
-    def then(self, step: Pull | Map) -> Route:
+    def then(self, step: Step) -> Route:
         return self._replace(steps=(*self.steps, step))
+
+
+class _Results(NamedTuple):
+    """Random keys stay JAX's, since no other framework has their type."""
+
+    tree: jax.tree_util.PyTreeDef
+    keys: dict[int, jax.Array]
 
 
 class Run:
@@ -116,12 +147,22 @@ class Run:
 
     def __init__(self, route: Route, moving: Sequence[int]) -> None:
         self.route, self.moving = route, tuple(moving)
-        self.tree: Any = None
+        self.results: _Results | None = None
         self._pull: Any = None
 
     def forward(self, arrays: Sequence[Any]) -> list[np.ndarray]:
-        leaves, self.tree = _flatten(self._result(arrays))
-        return list(map(np.array, leaves))
+        leaves, tree = _flatten(self._result(arrays))
+        keys = {k: x for k, x in enumerate(leaves) if not isinstance(x.dtype, np.dtype)}
+        self.results = _Results(tree, keys)
+        return [np.array(x) for k, x in enumerate(leaves) if k not in keys]
+
+    def rebuild(self, tensors: Sequence[Any]) -> Any:
+        """The result, from the framework's form of what `forward` gave."""
+        assert self.results is not None
+        leaves = list(tensors)
+        for place, key in self.results.keys.items():
+            leaves.insert(place, key)
+        return self.results.tree.unflatten(leaves)
 
     def _result(self, arrays: Sequence[Any]) -> Any:
         programs, layout, steps = self.route
