@@ -235,6 +235,16 @@ def test_a_loaded_program_composes(path):
     assert np.any(rows[0] != rows[1])
 
 
+@pytest.mark.parametrize("name", ["today", "version1_simulators.ketjit"])
+def test_loaded_circuits_are_not_silently_left_out(name, path):
+    if name == "today":
+        qjit(qnode()(hops), simulator="xla").save(path, 0.3)
+    loaded = ketjit.load(path if name == "today" else SAVED / name)
+    for fn in ketjit.mitigate_with_zne(loaded, scale_factors=[1, 3]), qjit(loaded).resources:
+        with pytest.raises(CompileError, match="compiled already"):
+            fn(0.3)
+
+
 def test_seeds_hold_around_a_loaded_program(path):
     draw = saved(path, qjit(coins()))
     seeded = qjit(lambda: (draw(), draw()), seed=1)

@@ -16,7 +16,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func
 
 import ketjit_runtime
-from ketjit._base.errors import DifferentiableCompileError, located
+from ketjit._base.errors import CompileError, DifferentiableCompileError, located
 from ketjit._base.tracing_state import current_options
 from ketjit._compat import jax_internals, jax_saving
 from ketjit._primitives import random_keys
@@ -41,11 +41,18 @@ class Executable:
     lowered: str
     avals: list[jax.core.ShapedArray]
     effects: frozenset[core.Effect]
+    has_circuits: bool
 
     def __call__(self, *arrays: Any) -> list[jax.Array]:
+        options = current_options()
+        if self.has_circuits and options and (options.folds or options.target or options.watcher):
+            message = (
+                f"the circuits in {self.path} are compiled already, so they cannot be folded, "
+                "given a target, counted or exported. Do that to the function that was saved."
+            )
+            raise CompileError(located(message))
         if random_keys.DRAW not in self.effects:
             return _call_p.bind(*arrays, program=self, seed=None)
-        options = current_options()
         # The program ignores a last key, which makes JAX run it for each element or step.
         key = random_keys.draw()
         return _call_p.bind(*arrays, key, program=self, seed=options and options.seed)
@@ -65,9 +72,12 @@ def lowered(path: Path, contents: archive.Contents) -> Executable:
             effects.add(random_keys.DRAW)
             runtime_calls.restart_sequences(module, manifest["seeds"])
             text = module.operation.get_asm(enable_debug_info=True)
+        # A circuit on an array is plain StableHLO by now, in a function that counts its steps.
+        names = (name for x in circuits.functions(module).values() for name in x.attributes)
+        has_circuits = any(name.startswith(("quantum.", "ketjit.")) for name in names)
         for item in LOWERING:
             item.apply(module)
-        return Executable(path, text, str(module), avals, frozenset(effects))
+        return Executable(path, text, str(module), avals, frozenset(effects), has_circuits)
 
 
 def _signature(module: ir.Module) -> ir.FunctionType:
