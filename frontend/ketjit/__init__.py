@@ -6,6 +6,7 @@ from ketjit import _dynamics, debug, multiobjective, passes, runtime  # noqa: F4
 from ketjit._api.about import about
 from ketjit._api.loaded import load
 from ketjit._api.mitigation import mitigate_with_zne
+from ketjit._api.pennylane_loops import Offer as _Offer
 from ketjit._api.pipelines import pipeline
 from ketjit._api.qjit import QJIT, qjit
 from ketjit._api.vmap import vmap
@@ -31,7 +32,7 @@ from ketjit_runtime import register_calls as _register_calls
 __version__ = _metadata.version("ketjit")
 
 _patches.prepare_process()
-_patches.install(_tracing_state.is_tracing, _call_qnode, _check_hash, _pauli_measure)
+_patches.install(_tracing_state.is_tracing, _call_qnode, _check_hash, _pauli_measure, _Offer)
 _register_calls()  # For programs that JAX has exported or serialised in another process.
 
 __all__ = [

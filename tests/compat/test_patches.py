@@ -40,6 +40,8 @@ def test_importing_ketjit_changes_nothing_but_what_is_listed():
         "QNode.__call__",
         "Pow.__init__",
         "FlipSign.__init__",
+        "ForLoopCallable.__call__",
+        "WhileLoopCallable.__call__",
         "Device.__init__",
         "Device.__new__",
         *(f"Tracker.{name}" for name in ("__init__", "__enter__", "__exit__")),

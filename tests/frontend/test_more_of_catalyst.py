@@ -45,6 +45,29 @@ def test_loops_and_branches_as_operations(wrap):
         _ = ketjit.for_loop(0, 2, 1)(qml.X).operation
 
 
+@pytest.mark.parametrize("autograph", [False, True])
+def test_pennylanes_loops_as_operations(autograph):
+    @qjit(autograph=autograph)
+    @qnode(2)
+    def circuit(x, n):
+        @qml.for_loop(n)
+        def counted(i):
+            qml.RX(x, 0)
+
+        @qml.while_loop(lambda i: i < n)
+        def unbounded(i):
+            qml.RX(x, 1)
+            return i + 1
+
+        counted()
+        qml.adjoint(counted.operation)
+        unbounded(1)
+        qml.adjoint(unbounded.operation)
+        return qml.expval(qml.Y(0)), qml.expval(qml.Y(1))
+
+    assert_same(circuit(0.3, 3), (np.sin(0.9), np.sin(0.6)))
+
+
 def test_a_pipeline_of_passes():
     @qnode(1)
     def circuit(x):

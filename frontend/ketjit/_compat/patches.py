@@ -17,6 +17,8 @@ from typing import Any
 import jax
 import pennylane as qml
 from jax._src import core, source_info_util
+from pennylane.control_flow.for_loop import ForLoopCallable
+from pennylane.control_flow.while_loop import WhileLoopCallable
 
 from ketjit._compat import jax_internals, pennylane_internals
 
@@ -29,6 +31,7 @@ def install(
     call_qnode: QNodeCall,
     check_hash: Callable[[FrameType], None],
     pauli_measure: Callable[..., Any],
+    new_offer: Callable[[], Any],
 ) -> None:
     _restore_names_of_core(is_tracing)
     _check_hashes_of_tracers(is_tracing, check_hash)
@@ -38,6 +41,8 @@ def install(
     _reroute(qml.pauli_measure, pauli_measure)
     _mark_drawn_seeds(is_tracing)
     _flip_traced_numbers(is_tracing)
+    for loop in ForLoopCallable, WhileLoopCallable:
+        _offer_operations(loop, is_tracing, new_offer)
 
 
 def prepare_process() -> None:
@@ -144,6 +149,21 @@ def _flip_traced_numbers(is_tracing: Condition) -> None:
         original(self, n, wires, id)
 
     qml.FlipSign.__init__ = init
+
+
+def _offer_operations(cls: Any, is_tracing: Condition, new_offer: Callable[[], Any]) -> None:
+    """An offer runs the loop, and then has its `operation`. Copies of a loop share theirs."""
+    original = cls.__call__
+    offer = functools.cached_property(lambda _: new_offer())
+    offer.__set_name__(cls, "_ketjit_offer")
+
+    @functools.wraps(original)
+    def call(self: Any, /, *carry: Any) -> Any:
+        run = functools.partial(original, self)
+        return self._ketjit_offer(run, *carry) if is_tracing() else run(*carry)
+
+    cls._ketjit_offer, cls.__call__ = offer, call
+    cls.operation = property(lambda self: self._ketjit_offer.operation)
 
 
 def _specs(original: Callable[..., Any], qnode: Any, *args: Any, **kwargs: Any) -> Any:
