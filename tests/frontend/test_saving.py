@@ -399,6 +399,13 @@ def test_python_is_refused_by_name_and_the_old_file_stays(path, fn, name):
     assert [x.read_text() for x in path.parent.iterdir()] == ["old"]
 
 
+def test_what_has_no_value_yet_is_refused(path):
+    with pytest.raises(CompileError, match=r"shape \(n,\) is symbolic"):
+        qjit(jnp.sin).save(path, jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), float))
+    with pytest.raises(CompileError, match="closes over a traced value"):
+        jax.jit(lambda y: qjit(lambda x: x * y).save(path, 1.0))(2.0)
+
+
 def test_a_failed_write_leaves_the_old_file(path, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")

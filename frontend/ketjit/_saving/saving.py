@@ -53,8 +53,10 @@ def save(
             _refuse(f"it returns {unknown}. Return its arrays")
         return found
 
-    avals = (_without_placement(x) for x, static in pairs if not static)
+    avals = [_without_placement(x) for x, static in pairs if not static]
     module = _lowered(jax.jit(program, keep_unused=True).trace(*avals))
+    if len(circuits.body(circuits.functions(module)["main"]).arguments) > len(avals):
+        _refuse("it closes over a traced value. Pass that as an argument")
     manifest["seeds"] = runtime_calls.seeds(module)
     contents = archive.Contents(manifest, module.operation.get_asm(enable_debug_info=True))
     try:
@@ -66,6 +68,8 @@ def save(
 
 def _without_placement(value: Any) -> jax.ShapeDtypeStruct:
     aval = value if isinstance(value, jax.ShapeDtypeStruct) else jax.typeof(value)
+    if any(map(jax.export.is_symbolic_dim, aval.shape)):
+        _refuse(f"the shape {aval.shape} is symbolic. Save one file for each size")
     return jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type)
 
 
