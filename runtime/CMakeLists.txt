@@ -24,6 +24,7 @@ file(GLOB sources CONFIGURE_DEPENDS
      src/calls/*.cpp src/execute/*.cpp src/program/*.cpp src/simulators/*.cpp
      src/simulators/*/*.cpp src/support/*.cpp)
 add_library(ketjit_calls OBJECT ${sources})
+ketjit_unite_folders(ketjit_calls)
 add_dependencies(ketjit_calls ketjit_generated)
 target_include_directories(ketjit_calls PUBLIC src include ${GENERATED_DIR})
 target_include_directories(ketjit_calls SYSTEM PUBLIC ${jaxlib_folder}/include)
@@ -54,11 +55,8 @@ endif()
 # With sanitizers, optimising takes longer than the tests would gain. The kernels stay as they are.
 option(KETJIT_QUICK_BUILD "Optimise nothing but the kernels" OFF)
 if(KETJIT_QUICK_BUILD)
-  foreach(target ketjit_calls ketjit_engine)
-    target_compile_options(${target} PRIVATE -O0)
-    target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <complex> <deque> <functional>
-                              <map> <memory> <mutex> <span> <sstream> <unordered_map> <vector>)
-  endforeach()
+  target_compile_options(ketjit_calls PRIVATE -O0)
+  target_compile_options(ketjit_engine PRIVATE -O0)
 endif()
 
 option(KETJIT_PLAIN_KERNELS "Build the kernels without sanitizers, which take minutes on them" OFF)

@@ -24,6 +24,18 @@ function(ketjit_engine_target target)
                                              CXX_VISIBILITY_PRESET hidden)
 endfunction()
 
+# Compiles the sources of each folder as one, which halves the time. So no two files of a folder can
+# give one name to different things. A file with options of its own stays apart.
+function(ketjit_unite_folders target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()
+
 # The kernels for one width of vector, with the compiler flags that follow. They are optimised in
 # every build type: see simd/vector.hpp.
 function(ketjit_add_kernels name symbol bytes)
@@ -44,6 +56,7 @@ list(TRANSFORM ENGINE_SOURCES REPLACE "(.+)" "${ENGINE_DIR}/\\1.cpp")
 add_library(ketjit_engine STATIC ${ENGINE_SOURCES} ${GENERATED_DIR}/gate_table.cpp)
 add_dependencies(ketjit_engine ketjit_generated)
 ketjit_engine_target(ketjit_engine)
+ketjit_unite_folders(ketjit_engine)
 target_link_libraries(ketjit_engine PUBLIC Threads::Threads)
 
 ketjit_add_kernels(baseline kBaseline 16)

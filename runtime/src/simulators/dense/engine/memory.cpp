@@ -51,9 +51,9 @@ void deallocate(Allocation allocation) {
   }
 }
 
-class Pool {
+class BufferPool {
  public:
-  Pool() { idle_.reserve(kIdleCount + 1); }
+  BufferPool() { idle_.reserve(kIdleCount + 1); }
 
   std::byte* take(size_t bytes) {
     {
@@ -98,8 +98,8 @@ class Pool {
 };
 
 // Never destroyed, since other threads may still be working while the process exits.
-Pool& pool() {
-  static Pool* const instance = new Pool;
+BufferPool& pool() {
+  static BufferPool* const instance = new BufferPool;
   return *instance;
 }
 
