@@ -49,10 +49,11 @@ unfit="not ulimit and not aer and not instruction_set"
 
 build asan address,undefined ketjit engine_test
 build/asan/engine_test 24
-KETJIT_FUZZ_ROUNDS=${KETJIT_FUZZ_ROUNDS:-10} in_python asan libasan.so -k "$unfit" \
-  $tests/test_{tables,branches,feedback,derivatives,fuzz,endings,devices}.py tests/programs/test_random_programs.py
+KETJIT_FUZZ_ROUNDS=${KETJIT_FUZZ_ROUNDS:-10} in_python asan libasan.so -k "$unfit" @tests/native.txt
 
 build tsan thread ketjit engine_test
 build/tsan/engine_test 8
 KETJIT_TEST_SEEDS=0:3 in_python tsan libtsan.so -k "($unfit) and not limit" \
-  $tests/test_{branches,feedback,endings}.py tests/programs/test_random_programs.py
+  $tests/test_{branches,feedback,endings}.py tests/programs/test_random_programs.py \
+  tests/frontend/test_{light_cones,mps,stabilizer,subspace,trajectories}.py \
+  tests/frontend/dynamics/test_evolutions.py
