@@ -256,6 +256,20 @@ def test_one_gate_that_leaves_the_sector_is_named(leave, name):
         qjit(circuit, simulator="subspace")(0.0)
 
 
+@pytest.mark.parametrize("observable", [qml.Z(3), qml.Y(3) @ qml.Y(4)], ids=["CNOT", "IsingYY"])
+def test_the_light_cone_keeps_the_gates_that_conserve_only_together(observable):
+    @qnode(6)
+    def circuit(x):
+        qml.ParticleConservingU2(x, range(6), init_state=np.arange(6) % 3 == 0)
+        if len(observable.wires) > 1:
+            qml.IsingXX(0.4, [3, 4])
+            qml.IsingYY(0.4, [3, 4])
+        return qml.expval(observable)
+
+    x = uneven(2, 11)
+    assert_same(qjit(circuit, simulator="subspace")(x), circuit(x))
+
+
 def test_a_small_circuit_stays_dense():
     circuit = qnode(4)(lambda x: (qml.X(0), qml.SingleExcitation(x, [0, 3]), qml.state())[2])
     assert qjit(circuit).resources(0.3).simulator == "statevector"

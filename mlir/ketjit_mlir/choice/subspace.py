@@ -64,6 +64,22 @@ class Subspace:
         return device.options[0]
 
 
+def keeps_a_sector(circuit: ir.Operation) -> bool:
+    try:
+        _Survey(circuits.device_of(circuit)).walk(circuits.body(circuit), nested=False)
+    except _Leaves:
+        return False
+    return True
+
+
+def needs_partners(gate: Gate) -> bool:
+    """Whether it can keep a sector only together with other gates on its wires."""
+    if gate.info.kind is Kind.PAULI:
+        return not _DIAGONAL_LETTERS.issuperset(gate.digits)
+    is_tabled = gate.info.kind in (Kind.FIXED, Kind.ROTATION)
+    return is_tabled and not _is_flip(gate) and _table_steps(gate.name) is None
+
+
 def _steps_of(rows: Iterable[int], columns: Iterable[int], wires: int) -> set[Transition] | None:
     """The transitions of these entries, by the positions of the wires, unless one loses ones."""
 

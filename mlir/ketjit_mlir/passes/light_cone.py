@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from jaxlib.mlir import ir
 
 from ketjit_mlir import circuits
+from ketjit_mlir.choice.subspace import keeps_a_sector, needs_partners
 from ketjit_mlir.cones.cone import Cone, renumbered
 from ketjit_mlir.cones.parts import Splitter
 from ketjit_mlir.cones.steps import Steps, wires_of
 from ketjit_mlir.dialects.attributes import Integer, is_computed
 from ketjit_mlir.dialects.base import Op, read
-from ketjit_mlir.dialects.quantum import Check
+from ketjit_mlir.dialects.quantum import Check, Gate
 from ketjit_mlir.dialects.readouts import DiscardedWeight, State
 from ketjit_mlir.passes.base import Pass
 
@@ -41,6 +42,8 @@ def _prune(circuit: ir.Operation) -> None:
     is_closed = circuits.is_closed(circuit)
     steps = Steps(ops[start:end], ends, ops[0] if is_closed else None)
     cone = Cone(steps, steps.observed[0])
+    if (partners := _partners(steps, cone)) and keeps_a_sector(circuit):
+        cone.entries.update(partners)
     kept = [steps.entries[number] for number in sorted(cone.entries)]
     shrinks = not (start or device.number or any(isinstance(x.item, Check) for x in kept))
     is_whole = len(cone.axes) == device.wires
@@ -57,6 +60,19 @@ def _prune(circuit: ir.Operation) -> None:
     if shrinks and not is_whole:
         for op in (*(entry.op for entry in kept if wires_of(entry.item)), *ops[end:]):
             _renumber(op, numbers)
+
+
+def _partners(steps: Steps, cone: Cone) -> list[int]:
+    """The dropped gates without which those that stay might leave a sector, as half a pair does."""
+    return [
+        number
+        for number, (_, item, parent) in enumerate(steps.entries)
+        if number not in cone.entries
+        and (parent is None or parent in cone.entries)
+        and isinstance(item, Gate)
+        and all(wire in cone.axes for wire in wires_of(item))
+        and needs_partners(item)
+    ]
 
 
 def _items_in(op: ir.Operation) -> list[Op]:
