@@ -1,9 +1,9 @@
-"""PennyLane's transforms for the metric tensor, on a built-in simulator without shots."""
+"""PennyLane's transforms for the metric tensor, from the state if there is one, or measured."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -16,6 +16,7 @@ from ketjit._capture import subclasses
 from ketjit._capture.target import CaptureTarget
 from ketjit._compat import pennylane_internals
 from ketjit._qnode import arguments, metric
+from ketjit._qnode.metric_tapes import metric_tapes
 from ketjit._qnode.transform_calls import Transformed, bind
 from ketjit_mlir.simulators import Feature
 
@@ -69,13 +70,13 @@ def _as_array(argument: Any) -> Any:
 
 def by_gates(qnode: qml.QNode) -> qml.QNode:
     """The QNode, with a last transform that gives the metric of the gates' angles."""
-    *earlier, last = qnode.compile_pipeline
+    last = qnode.compile_pipeline[-1]
     options, tracing = _options(last), tracing_state.current_options()
     approx, argnum = options.get("approx"), options.get("argnum")
     is_free = tracing is None or (not tracing.simulator and tracing.passes != ())
     has_amplitudes = is_free or Feature.AMPLITUDES in _features(qnode)
     if approx not in (None, "diag", "block-diag") or not has_amplitudes:
-        return qnode
+        return measured(qnode, has_shots=False)
 
     def metric_tensor(tape: Any, **_: Any) -> Transformed:
         trainable = list(tape.trainable_params)
@@ -83,6 +84,8 @@ def by_gates(qnode: qml.QNode) -> qml.QNode:
         parts = (part for op in tape.operations for part in subclasses.parts_of(op))
         is_noisy = any(isinstance(x, qml.operation.Channel | qml.QubitDensityMatrix) for x in parts)
         if is_noisy or not trainable or not set(chosen) <= set(trainable):
+            if last.tape_transform is qml.metric_tensor.tape_transform:
+                return _measuring(last, tape)
             own = {k: x for k, x in last.kwargs.items() if k not in ("argnums", "hybrid")}
             return last.tape_transform(tape, *last.args, **own)
         with tracing_state.tracing(tracing):
@@ -91,10 +94,37 @@ def by_gates(qnode: qml.QNode) -> qml.QNode:
         mask = np.diag(kept) if approx == "diag" else np.outer(kept, kept)
         return [], lambda _: _FACTORS[last.tape_transform] * mask * tensor
 
+    return _ending_in(qnode, metric_tensor, last.is_informative)
+
+
+def measured(qnode: qml.QNode, has_shots: bool) -> qml.QNode:
+    """The QNode, with circuits of our choosing if its last transform would measure a metric."""
+    last = next(reversed(list(qnode.compile_pipeline)), None)
+    if last is None or last.tape_transform not in (qml.metric_tensor.tape_transform, _FISHER):
+        return qnode
+    if last.tape_transform is _FISHER and not has_shots and qnode.device.name == "default.qubit":
+        return qnode
+
+    def metric_tensor(tape: Any, **_: Any) -> Transformed:
+        return _measuring(last, tape, device_wires=qnode.device.wires)
+
+    return _ending_in(qnode, metric_tensor, is_informative=False)
+
+
+def _measuring(last: Any, tape: Any, **defaults: Any) -> Transformed:
+    given = {k: x for k, x in _options(last).items() if k not in ("argnums", "hybrid", "device")}
+    tapes, tensor = metric_tapes(tape, **defaults | given)
+    return tapes, lambda results: _FACTORS[last.tape_transform] * tensor(results)
+
+
+def _ending_in(
+    qnode: qml.QNode, tape_transform: Callable[..., Transformed], is_informative: bool
+) -> qml.QNode:
+    *earlier, last = qnode.compile_pipeline
     transform = qml.transform(
-        metric_tensor,
+        tape_transform,
         classical_cotransform=last.classical_cotransform,
-        is_informative=last.is_informative,
+        is_informative=is_informative,
         final_transform=True,
     )
     if last.tape_transform is _FISHER:

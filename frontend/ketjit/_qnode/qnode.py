@@ -73,6 +73,8 @@ def _call(qnode: Any, options: Options, args: tuple[Any, ...], kwargs: dict[str,
         if metric_transforms.is_by_arguments(qnode):
             return metric_transforms.by_arguments(qnode, args, kwargs)
         qnode = metric_transforms.by_gates(qnode)
+    else:
+        qnode = metric_transforms.measured(qnode, bool(shots))
     shown = bool(options.watcher), bool(options.target)
     transforms = Transforms(qnode, of_device, not built_in, *shown, site)
     key = pennylane_internals.key_of(device)

@@ -163,6 +163,34 @@ def test_the_fisher_information_and_the_optimiser_use_it(name):
     assert_same(natively(all_three, x), (4 * tensor, tensor, x - step), 1e-8)
 
 
+def projected_generators(x):
+    qml.RY(x[0], 0)
+    qml.RX(x[1], 1)
+    qml.CNOT([0, 1])
+    qml.PhaseShift(x[2], 1)
+    qml.RX(x[3], 0)
+    qml.CRY(2 * x[4], [0, 1])
+    qml.ControlledPhaseShift(x[1], [1, 0])
+    return qml.expval(qml.Z(1))
+
+
+@pytest.mark.parametrize(
+    ("transform", "options"),
+    [
+        (qml.metric_tensor, {}),
+        (qml.metric_tensor, {"approx": "block-diag"}),
+        (qml.metric_tensor, {"argnum": [2, 4], "hybrid": False}),
+        (qml.gradients.quantum_fisher, {"approx": "diag"}),
+    ],
+)
+def test_a_measured_metric_is_that_of_the_state(transform, options):
+    x, device = uneven(5), qml.device("default.qubit", wires=3, seed=0)
+    exact = qjit(transform(qml.QNode(projected_generators, device), **options))(x)
+    sampled = qjit(transform(qml.QNode(projected_generators, device, shots=10**6), **options))(x)
+    assert_same(sampled, exact, atol=0.004 * np.abs(exact).max() / 0.25)
+    assert np.abs(sampled - exact).max() > 1e-9
+
+
 def test_what_has_no_metric_is_refused():
     noisy = pair(lambda x: (qml.RX(x, 0), qml.BitFlip(0.1, 0)), 1, name="default.mixed")[0]
     measured = pair(lambda x: (qml.RX(x, 0), qml.measure(0)), 1)[0]
