@@ -7,11 +7,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 import pennylane as qml
-from matplotlib.figure import Figure
 
 import ketjit
+
+try:
+    import optax
+    from matplotlib.figure import Figure
+except ImportError as error:
+    raise ImportError('This example needs: pip install "ketjit[examples]"') from error
 
 WIRES, LAYERS, BATCH = 4, 5, 64
 Params = dict[str, jax.Array]

@@ -8,9 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
-from matplotlib.figure import Figure
 
 import ketjit
+
+try:
+    from matplotlib.figure import Figure
+except ImportError as error:
+    raise ImportError('This example needs: pip install "ketjit[examples]"') from error
 
 
 def hamiltonian_terms(bond: float) -> Any:

@@ -9,9 +9,13 @@ import jax
 import numpy as np
 import pennylane as qml
 import scipy.optimize
-from pyscf import fci, gto
 
 import ketjit
+
+try:
+    from pyscf import fci, gto
+except ImportError as error:
+    raise ImportError('This example needs: pip install "ketjit[examples]"') from error
 
 
 def main(symbols: tuple[str, str] = ("N", "N"), bond: float = 2.075) -> dict[str, float]:

@@ -12,10 +12,14 @@ from typing import Any
 
 import jax
 import numpy as np
-import optax
 import pennylane as qml
 
 import ketjit
+
+try:
+    import optax
+except ImportError as error:
+    raise ImportError('This example needs: pip install "ketjit[examples]"') from error
 
 
 def main(qubits: int = 4, layers: int = 2, steps: int = 150) -> dict[str, float]:

@@ -8,11 +8,15 @@ import jax
 import jax.numpy as jnp
 import networkx as nx
 import numpy as np
-import optax
 import pennylane as qml
-from matplotlib.figure import Figure
 
 import ketjit
+
+try:
+    import optax
+    from matplotlib.figure import Figure
+except ImportError as error:
+    raise ImportError('This example needs: pip install "ketjit[examples]"') from error
 
 
 def main(

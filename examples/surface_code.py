@@ -10,10 +10,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
-import pymatching
-from matplotlib.figure import Figure
 
 import ketjit
+
+try:
+    import pymatching
+    from matplotlib.figure import Figure
+except ImportError as error:
+    raise ImportError('This example needs: pip install "ketjit[examples]"') from error
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,11 +21,11 @@ AER = (Setup("qiskit-aer"), Setup("qiskit-aer", threads=1))
 PEERS = {"qiskit-aer": ["qiskit-aer"]}
 
 # fmt: off
-# A layer has the even and then the odd pairs, so most gates truncate. The contenders do so in
-# different orders, so their energies differ by about 0.3. The exact case checks the answers.
+# A layer has the even and then the odd pairs, so most gates truncate, and no contender keeps much
+# of the true state. So that case compares only time, and the exact one checks the answers.
 MPS = Case("mps", "60 qubits, 10 brickwork layers, bond 32, energy", "brickwork",
            {"wires": 60, "layers": 10, "bond": 32, "halves": 2}, {"wires": 6, "layers": 3},
-           (*KETJIT, *AER), suite="wide", task="value", tolerance=0.5)
+           (*KETJIT, *AER), suite="wide", task="value", tolerance=math.inf)
 EXACT = replace(MPS, name="mps-exact", title="the same with half the CNOTs, which is exact",
                 size=MPS.size | {"halves": 1}, tolerance=1e-6)
 CASES = (

@@ -154,6 +154,15 @@ def every_simulator(x):
     return {name: program(x) for name, program in programs.items()}
 
 
+def test_a_state_that_xla_holds_is_saved_with_its_checks(tmp_path):
+    circuit = qnode(1)(lambda state: (qml.StatePrep(state, 0), qml.expval(qml.Z(0)))[1])
+    qjit(circuit, simulator="xla").save(tmp_path / "file", np.zeros(2))
+    loaded = ketjit.load(tmp_path / "file")
+    assert_same(loaded(np.array([0.6, 0.8])), 0.36 - 0.64)
+    with pytest.raises(RuntimeError, match="norm"):
+        loaded(np.ones(2)).block_until_ready()
+
+
 def of_every_simulator(x):
     slopes = dict.fromkeys(["density", "subspace", "mps", "xla", "shifts", "target"], np.sin(x))
     others = {"metric": 0.25, "evolution": 4 + 4 * np.cos(8**0.5 * x), "cones": -40 * np.sin(x)}

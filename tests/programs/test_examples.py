@@ -1,6 +1,7 @@
 """The examples, at a small size."""
 
 import importlib
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -93,3 +94,10 @@ def test_two_processes_get_the_gradient_of_one(example):
     shared, alone = example("two_processes").main(wires=3, inputs=6)
     assert np.abs(alone).max() > 0.01
     assert_allclose(shared, [alone, alone], atol=1e-13)
+
+
+def test_an_example_says_how_to_install_what_it_lacks(example, monkeypatch):
+    monkeypatch.delitem(sys.modules, "qaoa", raising=False)
+    monkeypatch.setitem(sys.modules, "optax", None)
+    with pytest.raises(ImportError, match=r'pip install "ketjit\[examples\]"'):
+        example("qaoa")

@@ -102,10 +102,10 @@ def faults(
 
 
 def zero_unless(fault: jax.Array, message: str, placement: Placement) -> jax.Array:
-    """StableHLO cannot raise an error. So a fault, and nothing else, calls back to Python."""
+    """StableHLO cannot raise an error. So on a GPU a fault, and nothing else, calls Python."""
     if not placement.on_cpu and jax.default_backend() == "cpu":  # It will run without this process.
         return jnp.where(fault, np.nan, 0.0)
-    if placement.is_spread:  # There, only one process would get the callback.
+    if placement.on_cpu or placement.is_spread:  # Only one process would get a callback.
         return guards.refuse(jnp.zeros(()), fault, message)
 
     def fail() -> None:

@@ -141,7 +141,12 @@ def for_the_caller(result: Any) -> Any:
         return result
     if options or jax_internals.is_inside_a_trace():
         return _replaced(result, tuple)
-    return _replaced(result, lambda tally: _dictionary(jax.tree.map(qml.math.toarray, tally)))
+    return _replaced(result, lambda tally: _dictionary(jax.tree.map(_as_numpy, tally)))
+
+
+def _as_numpy(leaf: Any) -> Any:
+    """Outside a trace, PennyLane's conversion needs a name that newer versions of JAX lack."""
+    return np.asarray(leaf) if isinstance(leaf, jax.Array) else qml.math.toarray(leaf)
 
 
 def _replaced(result: Any, change: Callable[[Tally], Any]) -> Any:
