@@ -51,7 +51,7 @@ def differences(fn, step=2e-3, side=0):
     ) / step**2
 
 
-def with_two_derivatives(fn):
+def with_two_derivatives(fn, **options):
     """A compiled function for a scalar's value, and its derivatives by the first argument."""
 
     def orders(t, *args):
@@ -59,7 +59,7 @@ def with_two_derivatives(fn):
         (value, slope), (_, curvature) = jax.jvp(first, [t], [1.0])
         return value, slope, curvature
 
-    return ketjit.qjit(orders)
+    return ketjit.qjit(orders, **options)
 
 
 def assert_derivatives(found, reference, side=0, step=2e-3):

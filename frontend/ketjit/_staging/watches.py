@@ -46,9 +46,8 @@ _ALL_PROBES = np.concatenate([_FROZEN | Probe.MOVING, _FROZEN]).astype(np.int32)
 _NEARBY = 1e-4
 
 Arrays = Sequence[Any]
-Evaluate = Callable[
-    [Arrays, Arrays], list[Any]
-]  # The values of atoms, for the program's arguments.
+# The values of atoms, for the program's arguments.
+Evaluate = Callable[[Arrays, Arrays], list[Any]]
 
 
 def generic(shape: tuple[int, ...], seed: int = 0) -> np.ndarray:
@@ -100,7 +99,11 @@ def _gradient(fn: Callable[[Arrays], Any], args: Arrays, active: Sequence[int]) 
         chosen = dict(zip(active, values))
         return [fn([chosen.get(k, x) for k, x in enumerate(args)])], None
 
-    return Exact().jacobian(of_active, [jnp.asarray(args[k]) for k in active])[0]
+    values = [jnp.asarray(args[k]) for k in active]
+    try:
+        return list(Exact().gradient(of_active, values)[0])
+    except ValueError:  # JAX's own `while_loop` has no reverse mode.
+        return list(Exact().jacobian(of_active, values)[0])
 
 
 @dataclass(frozen=True)

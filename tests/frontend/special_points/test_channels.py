@@ -139,6 +139,22 @@ def test_a_strength_that_only_touches_one_is_named(place):
         qjit(hessian(damped(lambda t: 1 - t**4)))(0.0)
 
 
+def test_full_damping_is_watched_where_only_forward_mode_works():
+    @qnode(1, "default.mixed")
+    def circuit(x):
+        _, strength = jax.lax.while_loop(
+            lambda c: c[0] < 2, lambda c: (c[0] + 1, c[1] * x), (0, 1.0)
+        )
+        qml.RY(1.0, 0)
+        qml.AmplitudeDamping(strength, 0)
+        return qml.expval(qml.X(0))
+
+    slope = qjit(jax.jacfwd(circuit))
+    assert_same(slope(0.6), -np.sin(1.0) * 0.6 / 0.8)
+    with pytest.raises(RuntimeError, match="strength 1"):
+        slope(1.0)
+
+
 def test_a_clipped_strength_has_no_slope():
     circuit = noisy(lambda t: qml.PhaseDamping(jnp.clip(t, 0, 1), 1))
     assert_same(qjit(grad(circuit))(1.2), 0.0)

@@ -41,22 +41,22 @@ def scrambled(apply, wires=2, **options):
     return circuit
 
 
-def check(circuit, *points):
-    compiled = with_two_derivatives(circuit)
+def check(circuit, *points, **options):
+    compiled = with_two_derivatives(circuit, **options)
     for point in points:
         assert_derivatives(compiled(point), lambda t, point=point: circuit(point + t))
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize("name", ["default.qubit", "reference.qubit"])
-def test_a_real_orbital_rotation(sign, name):
+@pytest.mark.parametrize("built_in", [True, False])
+def test_a_real_orbital_rotation(sign, built_in):
     lift = np.eye(3)[:, :2]
 
     def apply(t):
         matrix = lift @ turn(t) @ lift.T + np.diag([0, 0, sign])
         qml.BasisRotation([1, 0, 2], matrix[::-1])
 
-    check(scrambled(apply, 3, name=name), 0.0, np.pi / 2, 0.7)
+    check(scrambled(apply, 3), 0.0, np.pi / 2, 0.7, builtin_devices=built_in)
 
 
 def test_a_complex_orbital_rotation_at_the_identity():
@@ -130,22 +130,28 @@ def test_a_kernel_of_sparse_data():
 )
 def test_padding_of_the_users_own_never_counts_as_a_zero(pad):
     @qnode(3)
-    def circuit(t):
+    def circuit(t, as_array=jnp.asarray):
         scramble(range(3))
-        qml.adjoint(qml.AmplitudeEmbedding)(pad(t + np.array(DATA[0])), range(3), normalize=True)
+        padded = as_array(pad(t + np.array(DATA[0])))
+        qml.adjoint(qml.AmplitudeEmbedding)(padded, range(3), normalize=True)
         return qml.expval(MIXED)
 
-    assert_same(qjit(grad(circuit))(0.0), differences(circuit)[0], 1e-8)
+    slope, _ = differences(lambda t: circuit(t, np.asarray))
+    assert_same(qjit(grad(circuit))(0.0), slope, 1e-8)
 
 
 def test_a_multiplexed_preparation_with_zeros():
-    def prepare(t):
+    @qnode(2)
+    def circuit(t, scrambles):
+        ketjit.cond(scrambles)(scramble)(range(2))
         qml.MultiplexerStatePreparation(
             np.kron([0.6, 0.8j], [1, 0]) * turn(t)[0, 0] + np.eye(4)[1] * turn(t)[1, 0], [0, 1]
         )
+        return qml.expval(MIXED)
 
-    check(qnode(2)(lambda t: (prepare(t), qml.expval(MIXED))[1]), 0.0, 0.4)
-    check(scrambled(prepare), 0.4)
+    compiled = with_two_derivatives(circuit)
+    for point, flag in [(0.0, False), (0.4, False), (0.4, True)]:
+        assert_derivatives(compiled(point, flag), lambda t, x=point, f=flag: circuit(x + t, f))
 
 
 def test_padding_has_a_gradient_with_shots():
@@ -168,27 +174,45 @@ def test_zeros_cannot_be_normalised(dtype):
         qjit(qnode()(lambda x: (embed(x), qml.probs())[1]))(np.zeros(5, dtype))
 
 
+@qnode(2)
+def encoded(t, start, slope, bend):
+    """The path of the matrix is data, so that all paths of one dtype share a compilation."""
+    scramble(range(2))
+    qml.BlockEncode(start + t * slope + t**2 * bend, [1, 0])
+    return qml.expval(MIXED)
+
+
+ENCODED_ORDERS, ENCODED_SLOPE = with_two_derivatives(encoded), qjit(grad(encoded))
+ZEROS = np.zeros((2, 2))
+
+
+def check_encoding(start, slope, bend=ZEROS):
+    path = start, slope, bend
+    assert_derivatives(ENCODED_ORDERS(0.0, *path), lambda t: encoded(t, *path))
+
+
 def test_a_block_encoding_with_equal_singular_values():
     direction = uneven(2, 2) * np.exp(1j * uneven(2, 2, seed=1)) / 4
-    for start in (0.5 * np.eye(2), np.zeros((2, 2))):
-        check(scrambled(lambda t, a=start: qml.BlockEncode(a + t * direction, [1, 0])), 0.0)
+    check_encoding(0.5 * np.eye(2), direction)
+    check_encoding(ZEROS, direction)
 
 
 def test_a_block_encoding_with_a_singular_value_of_one():
-    circuit = scrambled(lambda t: qml.BlockEncode(jnp.diag(jnp.array([0.3, 1 - t])), [1, 0]))
+    start = np.diag([0.3, 1])
     with pytest.raises(RuntimeError, match=r"test_formulas.py:\d+: BlockEncode has no derivative"):
-        qjit(grad(circuit))(0.0)
-    check(scrambled(lambda t: qml.BlockEncode(jnp.diag(jnp.array([0.3 + t, 1])), [1, 0])), 0.0)
+        ENCODED_SLOPE(0.0, start, np.diag([0.0, -1]), ZEROS)
+    check_encoding(start, np.diag([1.0, 0]))
 
 
 def test_a_block_encoding_whose_divisor_has_a_kink():
-    check(scrambled(lambda t: qml.BlockEncode((2 + t) * turn(t), [1, 0])), 0.0)
-    check(scrambled(lambda t: qml.BlockEncode(uneven(2, 2) + t * turn(0.3), [1, 0])), 0.0)
-    tied = scrambled(lambda t: qml.BlockEncode(2 * np.eye(2) + t * uneven(2, 2), [1, 0]))
-    left, right = (differences(tied, side=side)[0] for side in (-1, 1))
+    one, quarter = np.eye(2), np.array([[0.0, -1], [1, 0]])
+    check_encoding(2 * one, one + 2 * quarter, quarter - one)  # (2 + t) * turn(t), to second order.
+    check_encoding(uneven(2, 2), turn(0.3))
+    tied = 2 * one, uneven(2, 2), ZEROS
+    left, right = (differences(lambda t: encoded(t, *tied), side=side)[0] for side in (-1, 1))
     assert abs(left - right) > 0.01
     with pytest.raises(RuntimeError, match=r"test_formulas.py:\d+: BlockEncode .* has a kink"):
-        qjit(grad(tied))(0.0)
+        ENCODED_SLOPE(0.0, *tied)
 
 
 BASES = {
@@ -253,8 +277,7 @@ def test_a_root_keeps_its_shift_rule_and_has_no_derivative_on_its_cut():
         slope(np.pi)
 
 
-@pytest.mark.parametrize("time", [0.0, 1e3, 1e7])
-def test_a_long_evolution_under_a_traced_hamiltonian(time):
+def test_a_long_evolution_under_a_traced_hamiltonian():
     @qnode(1)
     def circuit(t, c):
         qml.evolve(qml.X(0) + c * qml.Z(0), t)
@@ -263,8 +286,9 @@ def test_a_long_evolution_under_a_traced_hamiltonian(time):
     def exact(t, c):
         return 1 - 2 * jnp.sin(t * jnp.sqrt(1 + c**2)) ** 2 / (1 + c**2)
 
-    found, expected = (qjit(jax.value_and_grad(f, (0, 1)))(time, 0.7) for f in (circuit, exact))
-    np.testing.assert_allclose(jax.tree.leaves(found), jax.tree.leaves(expected), 1e-6, 1e-7)
+    both = qjit(lambda *x: [jax.value_and_grad(f, (0, 1))(*x) for f in (circuit, exact)])
+    for time in (0.0, 1e3, 1e7):
+        np.testing.assert_allclose(*map(jax.tree.leaves, both(time, 0.7)), 1e-6, 1e-7)
 
 
 def fusable(t):
