@@ -116,8 +116,7 @@ def test_a_carry_takes_the_type_that_its_body_needs():
     assert_same(qjit(lambda x: for_loop(0, 3, 1)(lambda i, a: a / 2 + x)(1))(0.25), 0.5625)
 
 
-@pytest.mark.parametrize("steps", [0, 1, 63, 64, 65, 700])
-def test_reverse_mode_through_a_while_loop_of_any_length(steps):
+def test_reverse_mode_through_a_while_loop_of_any_length():
     def body(k, y, x):
         return k + 1, jnp.sin(y) * 0.01 * x + y
 
@@ -126,11 +125,33 @@ def test_reverse_mode_through_a_while_loop_of_any_length(steps):
             1
         ].sum()
 
-    def scanned(x):
-        return jax.lax.fori_loop(0, steps, lambda k, y: body(k, y, x)[1], x * jnp.ones(2)).sum()
+    def scanned(x, steps):
+        def step(k, y):
+            return jnp.where(k < steps, body(k, y, x)[1], y)
 
-    found = qjit(lambda x, n: (jax.grad(looped)(x, n), jax.hessian(looped)(x, n)))(0.3, steps)
-    assert_same(found, (jax.grad(scanned)(0.3), jax.hessian(scanned)(0.3)), 1e-9)
+        return jax.lax.fori_loop(0, 700, step, x * jnp.ones(2)).sum()
+
+    found = qjit(lambda x, n: (jax.grad(looped)(x, n), jax.hessian(looped)(x, n)))
+    expected = jax.jit(lambda x, n: (jax.grad(scanned)(x, n), jax.hessian(scanned)(x, n)))
+    for steps in (0, 1, 63, 64, 65, 700):
+        assert_same(found(0.3, steps), expected(0.3, steps), 1e-9)
+
+
+def test_reverse_mode_keeps_checkpoints_only_of_what_it_reads():
+    def total(x, n):
+        @for_loop(0, n, 1)
+        def shift(i, read, next_read, sums):
+            return next_read, x * next_read, sums + jnp.sin(read)
+
+        return shift(x, x, jnp.zeros(777))[2].mean()
+
+    def exact(x):
+        return jnp.sin(x) + sum(jnp.sin(x**k) for k in range(1, 5))
+
+    compiled = qjit(jax.grad(total))
+    assert_same(compiled(0.9, 5), jax.grad(exact)(0.9))
+    assert_same(qjit(jax.hessian(total))(0.9, 5), jax.hessian(exact)(0.9))
+    assert "64x777x" not in compiled.mlir_opt and "<64xf64>" in compiled.mlir_opt
 
 
 def test_qnode_inside_a_while_loop_under_grad_and_vmap():

@@ -34,6 +34,7 @@ Tracer: Any = partial_eval.DynamicJaxprTracer
 Array = array.ArrayImpl
 NamedAxisEffect = core.NamedAxisEffect
 convert_constvars_jaxpr = partial_eval.convert_constvars_jaxpr
+dce_jaxpr = partial_eval.dce_jaxpr
 user_context = source_info_util.user_context
 
 

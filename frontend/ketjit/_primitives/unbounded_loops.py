@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -128,14 +129,14 @@ class _While(Opaque):
         def outputs(*args: Any) -> list[Any]:
             if cotangents:
                 return loop._pull(args, cotangents, request.gradients)
-            final = lax.while_loop(*loop._parts(args))
+            final = loop._run(args)
             return [final[k] for k in request.results]
 
         return jvp_along(outputs, directions)(*args)
 
-    def _parts(self, args: Sequence[Any]) -> tuple[Any, Any, list[Any]]:
+    def _run(self, args: Sequence[Any]) -> list[Any]:
         first, start = len(args) - len(self.step.invars), len(args) - len(self.step.outvars)
-        return (
+        return lax.while_loop(
             lambda carry: jaxpr_tools.call(self.test, *args[:first], *carry)[0],
             lambda carry: jaxpr_tools.call(self.step, *args[first:start], *carry),
             list(args[start:]),
@@ -143,13 +144,31 @@ class _While(Opaque):
 
     def _pull(self, args: Sequence[Any], cotangents: Slots, wrt: Sequence[int]) -> list[Any]:
         """Counts the steps, then walks back over a stack of checkpoints."""
-        test, step, initial = self._parts(args)
-        first, start = len(args) - len(self.step.invars), len(args) - len(initial)
+        first, start = len(args) - len(self.step.invars), len(args) - len(self.step.outvars)
         flags = jaxpr_tools.active_carry(self.step, [k in wrt for k in range(first, len(args))])
         active = [first + k for k, flag in enumerate(flags) if flag]
+        moving = [k for k in active if k >= start]
+
+        def carried(*args: Any) -> list[Any]:
+            after = jaxpr_tools.call(self.step, *args[first:])
+            return [after[k - start] for k in moving]
+
+        def pull_one(*values: Any) -> list[Any]:
+            point = values[: len(args)]
+            _, pullback = jax.vjp(restrict(carried, point), {k: point[k] for k in active})
+            return list(map(pullback(list(values[len(args) :]))[0].get, active))
+
+        avals = [jax.typeof(x) for x in (*args, *(args[k] for k in moving))]
+        whole, consts = jaxpr_tools.trace(pull_one, avals)
+        back, reads = jax_internals.dce_jaxpr(whole, True)
+        _, tests = jax_internals.dce_jaxpr(self.test, True)
+        counter = _Part.of(self.step, args[first:], tests[first:])
         count, _ = lax.while_loop(
-            lambda c: test(c[1]), lambda c: (c[0] + 1, step(c[1])), (0, initial)
+            lambda c: jaxpr_tools.call(self.test, *args[:first], *counter.whole_carry(c[1]))[0],
+            lambda c: (c[0] + 1, counter.advance(c[1])),
+            (0, counter.initial),
         )
+        part = _Part.of(self.step, args[first:], reads[len(consts) :][start : len(args)])
 
         def step_back(state: Any) -> Any:
             target, checkpoints, sums = state
@@ -158,24 +177,51 @@ class _While(Opaque):
                 top, places, stack = checkpoints
                 distance = target - places[top]
                 gap = jnp.where(distance < _CHECKPOINTS - top, 1, (distance + 1) // 2)
-                carry = lax.fori_loop(0, gap, lambda _, c: step(c), [s[top] for s in stack])
+                carry = lax.fori_loop(0, gap, lambda _, c: part.advance(c), [s[top] for s in stack])
                 stack = [s.at[top + 1].set(x) for s, x in zip(stack, carry)]
                 return top + 1, places.at[top + 1].set(places[top] + gap), stack
 
             top, places, stack = lax.while_loop(lambda c: c[1][c[0]] < target, push, checkpoints)
-            point = [*args[:start], *(s[top] for s in stack)]
-
-            def carried(*args: Any) -> Slots:
-                after = jaxpr_tools.call(self.step, *args[first:])
-                return {k: after[k - start] for k in active if k >= start}
-
-            _, pullback = jax.vjp(restrict(carried, point), {k: point[k] for k in active})
-            (found,) = pullback({k: x for k, x in sums.items() if k >= start})
-            sums = {k: x if k >= start else sums[k] + x for k, x in found.items()}
+            point = [*args[:start], *part.whole_carry([s[top] for s in stack])]
+            given = [*consts, *point, *(sums[k] for k in moving)]
+            found = jaxpr_tools.call(back, *itertools.compress(given, reads))
+            sums = {k: x if k >= start else sums[k] + x for k, x in zip(active, found)}
             return target - 1, (top - 1, places, stack), sums
 
-        stack = [jnp.broadcast_to(x, (_CHECKPOINTS, *x.shape)) for x in initial]
+        stack = [jnp.broadcast_to(x, (_CHECKPOINTS, *x.shape)) for x in part.initial]
         checkpoints = 0, jnp.zeros(_CHECKPOINTS, count.dtype), stack
         sums = {k: cotangents.get(k - start, jnp.zeros_like(args[k])) for k in active}
         *_, sums = lax.while_loop(lambda s: s[0] >= 0, step_back, (count - 1, checkpoints, sums))
         return [sums.get(k, jnp.zeros_like(args[k])) for k in wrt]
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A loop that keeps up only some of its carry. A running sum, say, needs no checkpoints."""
+
+    step: core.Jaxpr
+    consts: Sequence[Any]
+    carry: Sequence[Any]
+    kept: Sequence[bool]
+
+    @classmethod
+    def of(cls, step: core.Jaxpr, args: Sequence[Any], wanted: Sequence[bool]) -> _Part:
+        """It keeps the wanted carries, and those on which they depend."""
+        start, kept = len(args) - len(wanted), list(wanted)
+        while True:
+            pruned, reads = jax_internals.dce_jaxpr(step, kept, [*[True] * start, *kept])
+            if list(reads[start:]) == kept:
+                return cls(pruned, args[:start], args[start:], kept)
+            kept = list(reads[start:])
+
+    @property
+    def initial(self) -> list[Any]:
+        return list(itertools.compress(self.carry, self.kept))
+
+    def advance(self, values: Sequence[Any]) -> list[Any]:
+        return jaxpr_tools.call(self.step, *self.consts, *values)
+
+    def whole_carry(self, values: Sequence[Any]) -> list[Any]:
+        """The others have their first values."""
+        rest = iter(values)
+        return [next(rest) if flag else x for x, flag in zip(self.carry, self.kept)]

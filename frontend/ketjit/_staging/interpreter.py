@@ -172,11 +172,12 @@ class Replayer(Interpreter):
 
     def stretch(self, state: list[Any], table: Table, banks: list[Any], measures: bool) -> Any:
         total, offset, index = state
-        for bank in banks:
-            if jaxpr_tools.is_inexact(bank) and bank.size:
-                operands = self._handle, offset, self._dial
-                total += jnp.sum(_gradient_p.bind(*operands, size=bank.size, component=0) * bank)
-                offset += bank.size
+        if reals := [bank for bank in banks if jaxpr_tools.is_inexact(bank) and bank.size]:
+            # One read serves all the banks, since XLA compiles kernels on both sides of each call.
+            joined = jnp.concatenate(reals)
+            operands = self._handle, offset, self._dial
+            total += jnp.sum(_gradient_p.bind(*operands, size=joined.size, component=0) * joined)
+            offset += joined.size
         if not measures:
             return [total, offset, index], None
         bit = _read("ketjit_outcome", jax.ShapeDtypeStruct((), np.int64), self._handle, index)
