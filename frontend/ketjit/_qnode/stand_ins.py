@@ -15,10 +15,7 @@ from ketjit._capture.builder import Marker
 from ketjit._compat import pennylane_internals
 from ketjit._operators import orbitals, requests
 from ketjit._operators.markers import Group
-from ketjit._qnode.transform_calls import (
-    on_gates,
-    script,
-)
+from ketjit._qnode.transform_calls import on_gates, script
 
 
 class Shield(qml.operation.Operator):

@@ -32,13 +32,9 @@ def bind(tape_transform: Callable[[Any], Any]) -> Any:
 
 def call(bound: Any, tape: Any) -> Transformed:
     function = bound.tape_transform
-    arguments = (
-        inspect.signature(function).bind(tape, *bound.args, **bound.kwargs)
-        if function in _ADAPTED
-        else None
-    )
-    if arguments is None:
+    if function not in _ADAPTED:
         return function(tape, *bound.args, **bound.kwargs)
+    arguments = inspect.signature(function).bind(tape, *bound.args, **bound.kwargs)
     arguments.apply_defaults()
     return _ADAPTED[function](**arguments.arguments)
 

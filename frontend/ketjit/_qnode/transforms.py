@@ -73,7 +73,7 @@ def without_transforms(device: Any) -> tuple[Any, list[Any]]:
         ops = tape.operations
         for step in steps:
             ops = [new for op in ops for new in on_gates(step, [op])]
-        return [tape.copy(operations=ops)], lambda results: results[0]
+        return unchanged(tape.copy(operations=ops))
 
     decompose_as_the_device_does.ketjit_kind = TransformKind.DECOMPOSITION  # type: ignore[attr-defined]
     return device, [bind(decompose_as_the_device_does), *added]
@@ -146,7 +146,7 @@ class Transforms:
         optimises = any(
             s.kind is TransformKind.OPTIMISATION and not s.is_hidden for s in self._steps
         )
-        return _MOST_ITERATIONS_TO_OPTIMISE * optimises
+        return _MOST_ITERATIONS_TO_OPTIMISE if optimises else 0
 
     def _refusal(self, bound: Any, reason: str) -> CompileError:
         return CompileError(located(f"the transform {name_of(bound)} {reason}", self._site))
@@ -230,7 +230,7 @@ class Transforms:
             entries = [Entry(op, site_of(op)) for op in tape.operations]
             ops = [entry.op for entry in self._piecewise(step, entries, keep)]
             if step.kind is not TransformKind.NOISE:
-                return [tape.copy(operations=ops)], lambda results: results[0]
+                return unchanged(tape.copy(operations=ops))
             tails, finish = call(bound, tape.copy(operations=[]))
             return [tail.copy(operations=ops + tail.operations) for tail in tails], finish
 

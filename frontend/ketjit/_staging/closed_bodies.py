@@ -221,9 +221,7 @@ class ClosedBody:
         return self.known.missing([*self.needed(), *self._next_free_carry()])[1]
 
     def _next_free_carry(self) -> list[Any]:
-        jaxpr = self.program.jaxpr
-        following = dict(zip(jaxpr.invars[::-1], jaxpr.outvars[::-1]))
-        return [following[var] for var in self.free_carry]
+        return [self.program.following[var] for var in self.free_carry]
 
     def inner_bodies(self) -> Iterator[ClosedBody]:
         return (body for item in self.items if isinstance(item, Nest) for body in item.bodies)

@@ -153,7 +153,7 @@ def _add_loop_with(body: ClosedBody, loop: Loop, hoists: bool) -> None:
     tested = eqn.invars[: len(eqn.invars) - len(jaxpr.invars)]
     given = dict(zip(jaxpr.invars, eqn.invars[len(tested) :]))
     carry = jaxpr.invars[len(jaxpr.invars) - len(jaxpr.outvars) :]
-    following, results = dict(zip(carry, jaxpr.outvars)), dict(zip(carry, eqn.outvars))
+    following, results = loop.body.following, dict(zip(carry, eqn.outvars))
     sources = {var: atom for var, atom in given.items() if following.get(var, var) is var}
     changing = [var for var in carry if var not in sources]
     free = _free_carry(body, loop.body, given, changing) if hoists else []
@@ -196,7 +196,7 @@ def _free_carry(
     body: ClosedBody, program: Program, given: dict[core.Var, Any], changing: Sequence[core.Var]
 ) -> list[core.Var]:
     """The carries that depend on no outcome, in any step."""
-    following = dict(zip(program.jaxpr.invars[::-1], program.jaxpr.outvars[::-1]))
+    following = program.following
     dependent = {var for var, atom in given.items() if not body.is_free(atom)}
     while True:
         spread_dependence(program, dependent)

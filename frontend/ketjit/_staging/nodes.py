@@ -140,6 +140,11 @@ class Program:
         return places
 
     @functools.cached_property
+    def following(self) -> dict[core.Var, Any]:
+        """For the body of a loop, the next value of each carry. Those are its last arguments."""
+        return dict(zip(self.jaxpr.invars[::-1], self.jaxpr.outvars[::-1]))
+
+    @functools.cached_property
     def shapes(self) -> Shapes:
         return Shapes(self.jaxpr)
 
