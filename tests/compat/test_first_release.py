@@ -240,3 +240,10 @@ def test_a_pass_meets_no_gate_or_field_that_came_later():
         qml.QubitUnitary(matrix, hamiltonian.wires)
 
     assert_same(ketjit.qjit(circuit, passes=[Rebuilt])(0.3), circuit(0.3, as_matrix))
+
+
+def test_results_still_serve_as_jax_arrays():
+    doubled = ketjit.qjit(lambda x: 2 * x)(qml.numpy.array([0.5, 1.5]))
+    assert doubled.block_until_ready().at[0].set(7).tolist() == [7, 3]
+    root = ketjit.pure_callback(np.sqrt, np.zeros(2))(jax.numpy.array([4.0, 9.0]))
+    assert root.block_until_ready().at[0].set(7).tolist() == [7, 3]

@@ -44,6 +44,7 @@ def test_importing_ketjit_changes_nothing_but_what_is_listed():
         "WhileLoopCallable.__call__",
         "Device.__init__",
         "Device.__new__",
+        "tensor.block_until_ready",
         *(f"Tracker.{name}" for name in ("__init__", "__enter__", "__exit__")),
         *(f"QueuingManager.{name}" for name in queues),
     }

@@ -321,8 +321,8 @@ def qjit(
         seed: makes every call draw the same samples.
         keep_intermediate: writes the IR after each pass into a new folder, `.workspace`.
         precision: "single" or "double", for the simulators' states.
-        builtin_devices: whether `default.qubit`, `lightning.qubit` and `default.mixed` run on
-            ketjit's own simulators.
+        builtin_devices: whether `default.qubit`, `lightning.qubit`, `default.mixed`,
+            `default.clifford` and `default.tensor` run on ketjit's own simulators.
         passes: the optimisations to run, by name or as objects; by default, all the built-in ones.
         simulator: "statevector", "density", "subspace", "stabilizer", "trajectories", "mps" or
             "xla", for every QNode on a built-in device. By default the compiler chooses the

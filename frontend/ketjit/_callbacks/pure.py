@@ -24,7 +24,8 @@ def pure_callback(fn: Function | None = None, result_type: Any = None) -> Functi
     give the returned function both rules, which are traced and may use other callbacks:
     `.fwd(rule)`, where `rule(*args)` returns `(result, residuals)`, and `.bwd(rule)`, where
     `rule(residuals, cotangent)` returns a tuple with a cotangent for each argument, or the bare
-    cotangent of a single one. Outside any trace, the returned function just calls `fn`.
+    cotangent of a single one. Outside any trace, the returned function just calls `fn`. If it was
+    given a JAX array, the numbers of the result become JAX arrays.
 
     Args:
         fn: any Python function. Without it, returns a decorator.
@@ -43,6 +44,11 @@ def accelerate(fn: Function | None = None, *, dev: Any = None) -> Function:
         return accelerate
     require_callable("accelerate", fn)
     return fn
+
+
+def _as_jax_array(leaf: Any) -> Any:
+    is_numeric = isinstance(leaf, np.ndarray | np.generic) and leaf.dtype.kind in "biufc"
+    return jnp.asarray(leaf) if is_numeric or isinstance(leaf, int | float | complex) else leaf
 
 
 class PureCallback:
@@ -73,7 +79,10 @@ class PureCallback:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if is_plain_call():
-            return self._fn(*args, **kwargs)
+            result = self._fn(*args, **kwargs)
+            if not any(isinstance(x, jax.Array) for x in jax.tree.leaves((args, kwargs))):
+                return result
+            return jax.tree.map(_as_jax_array, result)
         if kwargs:
             bound = inspect.signature(self._fn).bind(*args, **kwargs)
             args, kwargs = bound.args, bound.kwargs

@@ -53,6 +53,13 @@ def prepare_process() -> None:
     _note_origins_of_generators()
     _reroute(qml.specs, _specs)
     _compile_anew_under_trackers()
+    _let_tensors_stand_for_arrays()
+
+
+def _let_tensors_stand_for_arrays() -> None:
+    """Results for PennyLane's tensors are such tensors. Programs for 0.1.0 take them for JAX's."""
+    qml.numpy.tensor.at = property(lambda self: jax.numpy.asarray(self).at)
+    qml.numpy.tensor.block_until_ready = lambda self: self
 
 
 def _restore_names_of_core(is_tracing: Condition) -> None:
