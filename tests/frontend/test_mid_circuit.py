@@ -217,3 +217,16 @@ def test_complex_values_and_wide_observables_may_depend_on_outcomes():
     both = qnode(4, shots=50)(lambda: circuit(lambda bit: (qml.sample(1j * bit), qml.sample(bit))))
     values, bits = qjit(both, seed=0)()
     assert bits.any() and np.array_equal(values, 1j * bits)
+
+
+def test_an_angle_from_an_outcome_may_use_any_function_of_jax():
+    @ketjit.qjit
+    @qnode(2)
+    def circuit(edges):
+        qml.Hadamard(0)
+        bit = ketjit.measure(0)
+        first = jnp.nonzero(edges > bit, size=1)[0][0]
+        qml.RX(jnp.searchsorted(edges, bit + 0.6) + 0.5 * first + sum(edges[:0]), 1)
+        return qml.expval(qml.Z(1))
+
+    assert_same(circuit(jnp.array([0.5, 1.5, 2.5])), (np.cos(1) + np.cos(2.5)) / 2)

@@ -24,7 +24,7 @@ from jax._src import (
 )
 from jax._src.interpreters import ad, mlir, partial_eval
 from jax._src.lib import xla_client
-from jax.extend.core import JaxprEqn, Primitive
+from jax.extend.core import ClosedJaxpr, JaxprEqn, Primitive
 from jaxlib.mlir import ir
 
 _T = TypeVar("_T")
@@ -297,12 +297,18 @@ def lower_equation(ctx: Any, eqn: Any, inputs: Sequence[Any], tokens: dict[Any, 
     outputs = [core.Var(var.aval) for var in eqn.outvars]
     info = core.DebugInfo("ketjit", "circuit", None, None)
     renamed = [eqn.replace(invars=variables, outvars=outputs)]
+    jaxpr, consts = core.Jaxpr((), variables, outputs, renamed, eqn.effects, info), []
+    # Newer versions of JAX keep some functions, such as `searchsorted`, whole until this step.
+    if eqn.primitive.is_high(*(x.aval for x in variables), **eqn.params):
+        closed = partial_eval.lower_jaxpr2(ClosedJaxpr(jaxpr, ()))
+        jaxpr = closed.jaxpr
+        consts = [mlir.ir_constant(x, aval=v.aval) for v, x in zip(jaxpr.constvars, closed.consts)]
     results, after = mlir.jaxpr_subcomp(
         ctx.module_context,
-        core.Jaxpr((), variables, outputs, renamed, eqn.effects, info),
+        jaxpr,
         ctx.name_stack,
         mlir.TokenSet(tokens),
-        (),
+        consts,
         *inputs,
         dim_var_values=(),
         const_lowering={},

@@ -5,12 +5,12 @@ from __future__ import annotations
 import jax.numpy as jnp
 import numpy as np
 import pennylane as qml
-from jax.extend import core
 
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._capture.builder import Builder, as_array
 from ketjit._dynamics.hamiltonians import Hamiltonian, Numbers, real_if_close, required_real
 from ketjit._operators import excitations, exponentials, matrices
+from ketjit._operators.monomials import monomial
 from ketjit._operators.operators import Modifiers, add_all, add_matrix, add_other
 from ketjit_mlir.simulators import SUBSPACE, Feature
 
@@ -18,7 +18,6 @@ from ketjit_mlir.simulators import SUBSPACE, Feature
 _MOST_WIRES_OF_A_STEP, _FEW_WIRES = 5, 3
 _LARGE_STATE = 16  # On so many wires, a small matrix pays however it has to be computed.
 _WIDE_STATE = 29  # From here on, only a light cone or a sector is likely to fit.
-_PRODUCTS = "mul", "div", "neg", "convert_element_type"
 
 
 @add_other.register(qml.ops.Exp)
@@ -100,18 +99,6 @@ def _time(op: qml.ops.Exp) -> Numbers:
     if isinstance(op, qml.ops.Evolution):
         return real_if_close(op.param)
     factor = as_array(op.coeff)
-    return -factor.imag if _quarter_turns(factor) % 2 == 1 else 1j * factor
-
-
-def _quarter_turns(value: Numbers) -> float:
-    """Even if it is certain to be real, odd if imaginary, as `-1j * t` is, and otherwise NaN."""
-    if not jnp.iscomplexobj(value):
-        return 0
-    if is_traced(value) and isinstance(literal := getattr(value, "val", None), core.Literal):
-        value = np.asarray(literal.val)
-    if not is_traced(value):
-        return 1 if not value.real.any() else 0 if not value.imag.any() else np.nan
-    eqn = getattr(value, "parent", None)
-    if eqn is None or eqn.primitive.name not in _PRODUCTS:
-        return np.nan
-    return sum(map(_quarter_turns, eqn.in_tracers))
+    found = monomial(factor)
+    is_imaginary = found is not None and not np.real(found.constant).any()
+    return -factor.imag if is_imaginary else 1j * factor

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pennylane as qml
-from jax.extend import core
 
 from ketjit._base.jaxpr_tools import is_traced
 from ketjit._capture import subclasses
 from ketjit._capture.builder import Builder, as_array
 from ketjit._operators import equal_wires, exponentials
+from ketjit._operators.monomials import Monomial, monomial
 from ketjit._operators.operators import Modifiers, add_all, add_other, angle_place, decompose, gate
 from ketjit_mlir.gates import PAULI_LETTERS, Ladder
 from ketjit_mlir.simulators import Feature
@@ -83,7 +83,7 @@ def add_exponential(op: Any, builder: Builder, mods: Modifiers) -> bool:
     if not _takes_excitations(builder):
         return False
     parts = factorised(op)
-    if parts is None or len(parts.reals) != 1:
+    if parts is None or parts.real is None:
         return False
     if (sentence := subclasses.pauli_rep(parts.base)) is None:
         return False
@@ -95,7 +95,7 @@ def add_exponential(op: Any, builder: Builder, mods: Modifiers) -> bool:
     if not (moves_pairs and is_unitary and exponentials.all_commute(sentence)):
         return False
     equal_wires.require_commuting(sentence, builder)
-    angle = (angle_place(builder, parts.reals[0]),)
+    angle = (angle_place(builder, parts.real),)
     for word, scale in zip(sentence, map(float, scales.real)):
         digits = tuple(map(PAULI_LETTERS.index, word.values()))
         name, scale = ("PauliRot", scale) if word else ("GlobalPhase", scale / 2)
@@ -104,9 +104,9 @@ def add_exponential(op: Any, builder: Builder, mods: Modifiers) -> bool:
 
 
 class Exponent(NamedTuple):
-    """The product of traced reals, a constant and an operator."""
+    """The product of a traced real if there is one, a constant and an operator."""
 
-    reals: list[Any]
+    real: Any
     constant: complex
     base: qml.operation.Operator
 
@@ -117,18 +117,9 @@ def factorised(op: qml.ops.Exp) -> Exponent | None:
     pending: list[Any] = [-1j, op.param] if isinstance(op, qml.ops.Evolution) else [op.coeff]
     while type(base) is qml.ops.SProd:
         base, pending = base.base, [*pending, base.scalar]
-    reals, constant = [], 1 + 0j
-    while pending:
-        value = pending.pop()
-        if isinstance(literal := getattr(value, "val", None), core.Literal):
-            value = literal.val
-        eqn = getattr(value, "parent", None)
-        if not is_traced(value) and not np.ndim(value):
-            constant *= complex(value)
-        elif is_traced(value) and value.dtype.kind != "c":
-            reals.append(value)
-        elif eqn is not None and eqn.primitive.name in ("convert_element_type", "mul", "neg"):
-            pending += [*eqn.in_tracers, -1 if eqn.primitive.name == "neg" else 1]
-        else:
+    whole = Monomial()
+    for value in pending:
+        if (found := monomial(value)) is None or np.ndim(found.constant):
             return None
-    return Exponent(reals, constant, base)
+        whole = whole.times(found)
+    return Exponent(whole.traced_part(), complex(whole.constant), base)

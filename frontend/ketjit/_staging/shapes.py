@@ -55,6 +55,7 @@ def only_moves(eqn: core.JaxprEqn) -> bool:
         moves = eqn.params["dimensions"] is None
     else:
         moves = name in ("slice", "squeeze", "transpose", "rev", "split", "unstack")
+        moves &= bool(eqn.outvars)  # An empty array unstacks into nothing.
     return (
         moves and isinstance(eqn.invars[0], core.Var) and eqn.invars[0].aval.size <= _LARGEST_ROOT
     )

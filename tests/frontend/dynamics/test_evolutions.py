@@ -249,3 +249,29 @@ def test_small_evolutions_of_a_wide_circuit_keep_its_sector_and_its_light_cone()
                 particle[k : k + 2] = step @ particle[k : k + 2]
             expected = 1 - 2 * abs(particle[2]) ** 2
         assert_same(compiled(0.6), expected)
+
+
+@pytest.mark.parametrize(
+    ("exponent", "is_unitary"),
+    [
+        (lambda x, n: -1j * x / 2, True),
+        (lambda x, n: x * (1j * x) / n, True),
+        (lambda x, n: -(n * x) / 2j, True),
+        (lambda x, n: 1j * (n // 2) * jnp.floor(2 * x), True),
+        (lambda x, n: jax.lax.complex(x, x * n) / 9, False),
+        (lambda x, n: 1j * x * (0.1j * n), False),
+    ],
+)
+def test_an_exponent_is_imaginary_where_its_equations_show_it(exponent, is_unitary):
+    words = qml.sum(*(qml.X(k) @ qml.X(k + 1) + qml.Y(k) @ qml.Y(k + 1) for k in range(5)))
+
+    @qnode(6)
+    def circuit(x, n):
+        qml.X(2)
+        qml.exp(words, exponent(x, n))
+        return qml.state()
+
+    compiled = qjit(circuit)
+    expected = scipy.linalg.expm(complex(exponent(0.7, 3)) * qml.matrix(words, range(6)))[:, 8]
+    assert_same(compiled(0.7, 3), expected)
+    assert ("Evolution" in compiled.resources(0.7, 3).gates) == is_unitary
