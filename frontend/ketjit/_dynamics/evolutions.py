@@ -100,5 +100,5 @@ def _time(op: qml.ops.Exp) -> Numbers:
         return real_if_close(op.param)
     factor = as_array(op.coeff)
     found = monomial(factor)
-    is_imaginary = found is not None and not np.real(found.constant).any()
+    is_imaginary = found is not None and not np.any(np.real(found.constant))
     return -factor.imag if is_imaginary else 1j * factor
