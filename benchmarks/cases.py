@@ -138,7 +138,7 @@ MEMORY = (
     case("memory-batch", "22 qubits, 16 inputs, gradient", "classifier",
          {"wires": 22, "inputs": 16, "layers": 2}, {"wires": 3}, LOOPS, warm=True, once=True),
     case("memory-28", "28 qubits, gradient", "layered", {"wires": 28, "layers": 2}, {"wires": 4},
-         LOOPS, warm=True, once=True, limit=120),
+         LOOPS, warm=True, once=True, dense=True, limit=120),
 )
 
 CORES = (

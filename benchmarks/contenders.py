@@ -59,7 +59,8 @@ def _ketjit(case: Case, setup: Setup, build: Callable[[Language], Workload]) -> 
         "gradient": ketjit.value_and_grad(loss),
         "hvp": lambda x: ketjit.jvp(ketjit.grad(loss), [x], [jnp.cos(x)])[1],
     }[case.task]
-    return _bind(ketjit.qjit(function, precision="single" if case.single else None), workload)
+    precision, passes = "single" if case.single else None, [] if case.dense else None
+    return _bind(ketjit.qjit(function, precision=precision, passes=passes), workload)
 
 
 def _catalyst(case: Case, setup: Setup, build: Callable[[Language], Workload]) -> Program:

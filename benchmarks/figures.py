@@ -10,6 +10,7 @@ class Figure:
     value: float  # NaN where it was not measured
     at_least: float = -math.inf
     at_most: float = math.inf
+    is_loss: bool = False  # It compares ketjit with something else, which does better.
 
     @property
     def met(self) -> bool:

@@ -13,6 +13,7 @@ from results import Record, Results
 
 MARKER = "<!-- benchmarks/run.py writes everything below this line. -->"
 _DETAILS = "contenders.md"
+_PENNYLANE = "catalyst", "lightning.qubit", "default.qubit", "default.mixed"
 
 
 def number(value: float) -> str:
@@ -50,15 +51,30 @@ def _gains(results: Results, case: str, key: str) -> dict[str, float]:
     return {style: gain for style, gain in gains.items() if not math.isnan(gain)}
 
 
+def _best_peer(results: Results, case: str, key: str) -> tuple[float, str]:
+    finished = [(r[key], who) for who, _, r in results.records(case, *PEERS) if key in r]
+    return min(finished, default=(math.nan, "none"))
+
+
+def _slower_at_first(results: Results) -> str:
+    """The rows that a peer wins if there is only one call, since it has less to compile."""
+    rows = []
+    for case in (case for case, key, _ in _races(results) if key == "run"):
+        (theirs, peer), ours = _best_peer(results, case, "first"), results.least(case, "first")
+        if ours > theirs:
+            gain = results.least(case, "run", peer) - results.least(case, "run")
+            calls = str(1 + math.ceil((ours - theirs) / gain)) if gain > 0 else "never"
+            rows.append([CASES[case].title, f"{seconds(theirs)}, `{peer}`", seconds(ours), calls])
+    header = ["first call, with compiling", "best peer", "ketjit", "ahead from call"]
+    return f"\n\n{_table(header, rows)}" if rows else ""
+
+
 def _speedups(results: Results) -> str:
     rows = []
     for case, key, _ in _races(results):
-        finished = [(r[key], who) for who, _, r in results.records(case, *PEERS) if key in r]
-        time, peer = min(finished, default=(math.nan, "none"))
-        row, gains = (
-            [race_title(case, key), f"{seconds(time)}, `{peer}`"],
-            _gains(results, case, key),
-        )
+        time, peer = _best_peer(results, case, key)
+        row = [race_title(case, key), f"{seconds(time)}, `{peer}`"]
+        gains = _gains(results, case, key)
         for style in STYLES:
             own = seconds(results.least(case, key, label=style))
             row.append(f"{own} (**{number(gains[style])}x**)" if style in gains else own)
@@ -85,7 +101,7 @@ def _unfinished(results: Results) -> list[str]:
         f"{case.title}, {label}: {cells(record)[0].rstrip('.')}."
         for case in CASES.values()
         for _, label, record in results.records(case.name, "ketjit", "ketjit-avx2")
-        if "answer" not in record
+        if "answer" not in record and "skipped" not in record
     ]
 
 
@@ -99,13 +115,16 @@ def _list(lines: Iterable[str], otherwise: str) -> str:
 
 def _results(results: Results) -> str:
     losses = [f"{row}; slower than the peer." for row, _ in _slower_than(results, lambda _: 1)]
+    losses += [f"{f.title}: {number(f.value)}." for f in _measured(results) if f.is_loss]
     losses += _unfinished(results) + results.disagreements()
     others = _table(
-        ["figure", "measured"], ([f.title, number(f.value)] for f in _measured(results))
+        ["figure", "measured"],
+        ([f.title, number(f.value)] for f in _measured(results) if not f.is_loss),
     )
     return (
         f"## Against the peers\n\n{_speedups(results)}\n\n## Where ketjit loses\n\n"
-        f"{_list(losses, 'In none of these rows.')}\n\n## Other figures\n\n{others}\n"
+        f"{_list(losses, 'In no run after the first.')}{_slower_at_first(results)}\n\n"
+        f"## Other figures\n\n{others}\n"
     )
 
 
@@ -134,21 +153,29 @@ def _details(results: Results) -> str:
 def draw(results: Results, path: Path) -> None:
     from matplotlib.figure import Figure as Canvas
 
-    bars = {
-        race_title(case, key): min(gains.values())
+    bars = [
+        (CASES[case].title, min(gains.values()), _best_peer(results, case, key)[1])
         for case, key, _ in _races(results)
         if key == "run" and (gains := _gains(results, case, key))
-    }
-    canvas = Canvas(figsize=(9, 0.9 + 0.24 * len(bars)), layout="constrained")
+    ]
+    canvas = Canvas(figsize=(9, 0.9 + 0.2 * len(bars)), layout="constrained")
     axes = canvas.subplots()
-    # On a log scale a bar starts at 1, so that a loss points left.
-    drawn = axes.barh(list(bars), [gain - 1 for gain in bars.values()], left=1, color="#1f5fa8")
-    axes.bar_label(drawn, list(map(number, bars.values())), padding=3, fontsize=8)
+    for label, colour in (("against PennyLane", "#1f5fa8"), ("against a specialist", "#d9822b")):
+        own = [bar for bar in bars if (bar[2] in _PENNYLANE) == (label == "against PennyLane")]
+        places = range(len(axes.patches), len(axes.patches) + len(own))
+        # On a log scale a bar starts at 1, so that a loss points left.
+        drawn = axes.barh(
+            places, [gain - 1 for _, gain, _ in own], left=1, color=colour, label=label
+        )
+        axes.bar_label(drawn, [f"{number(x)}x {peer}" for _, x, peer in own], padding=3, fontsize=8)
+    bars.sort(key=lambda bar: bar[2] not in _PENNYLANE)
+    axes.set_yticks(range(len(bars)), [title for title, *_ in bars])
+    axes.legend(loc="upper right", fontsize=8, frameon=False)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.tick_params(axis="y", labelsize=8)
     axes.set(xscale="log", xlabel="times as fast as the best peer")
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(x=0.08, y=0.01)
+    axes.margins(x=0.25, y=0.01)
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
     canvas.savefig(path, dpi=110)

@@ -49,6 +49,7 @@ class Case:
     same_as: str | None = None  # another case that has the same answer
     tolerance: float = 1e-8
     single: bool = False
+    dense: bool = False  # without the passes, whose light cones would shrink the state
     cores: int | None = None  # for each process
     processes: int = 1
     gpu: bool = False  # JAX uses one, and without one the case is skipped

@@ -142,9 +142,9 @@ def figures(results: Results) -> list[Figure]:
 
     # fmt: off
     return [
-        Figure("speed of one state over two processes, against one process, 26 qubits",
-               ratio(1, split("value", "first")), at_least=1.3),
-        Figure("the same with its gradient", ratio(1, split("gradient", "first"))),
+        *(Figure(f"speed of one state over two processes, against one process, 26 qubits: {task}",
+                 ratio(1, split(task, "first")), at_least=bound, is_loss=split(task, "first") > 1)
+          for task, bound in (("value", 1.3), ("gradient", 0))),
         Figure("exchanges that the value takes", least("shards2-value", "exchanges")),
         *(Figure(f"memory of each of the two, over that of the one: {task}", split(task, "memory"),
                  at_most=0.7) for task in ("value", "gradient")),

@@ -48,6 +48,7 @@ CASES = (
 )
 # fmt: on
 SPEEDUPS = (
+    ("n2", "run", 10),
     ("metric", "run", 8),
     ("chain12-mindquantum", "run", 10),
     ("chain20-mindquantum", "run", 10),
@@ -55,13 +56,9 @@ SPEEDUPS = (
 
 
 def figures(results: Results) -> list[Figure]:
-    def speedup(case: str) -> float:
-        return ratio(results.best_peer(case, "run"), results.least(case, "run"))
-
     # A call that is stopped takes at least as long as its limit.
     water = np.fmin(*(results.best_peer("h2o-tencirchem", key) for key in ("first", "timeout")))
     return [
-        Figure("speed on UCCSD of N2 over TenCirChem", speedup("n2"), at_least=10),
         Figure("seconds to compile UCCSD of N2", results.least("n2", "compile"), at_most=2),
         Figure(
             "least speed on UCCSD of H2O in 6-31G over TenCirChem",

@@ -193,7 +193,8 @@ def figures(results: Any) -> list[Figure]:
         peer = results.least("routing", key, "qiskit", label=_LEVELS[level].label)
         title = f"two-qubit gates of {key}, over Qiskit's at level {level}"
         bound = 1.2 if level == 1 else math.inf
-        found.append(Figure(title, ratio(results.least("routing", key), peer), at_most=bound))
+        share = ratio(results.least("routing", key), peer)
+        found.append(Figure(title, share, at_most=bound, is_loss=share > 1))
     for key, when in {"ahead_of_time": "ahead of time", "compile": "in the first call"}.items():
         many, few = (results.least(f"target-loop{layers}", key) for layers in (1000, 5))
         title = f"time to compile 1,000 layers in a loop for a target {when}, over that of 5"

@@ -26,7 +26,7 @@ PEERS = {"qiskit-aer": ["qiskit-aer"]}
 MPS = Case("mps", "60 qubits, 10 brickwork layers, bond 32, energy", "brickwork",
            {"wires": 60, "layers": 10, "bond": 32, "halves": 2}, {"wires": 6, "layers": 3},
            (*KETJIT, *AER), suite="wide", task="value", tolerance=math.inf)
-EXACT = replace(MPS, name="mps-exact", title="the same with half the CNOTs, which is exact",
+EXACT = replace(MPS, name="mps-exact", title="60 qubits, half as many CNOTs, no truncation",
                 size=MPS.size | {"halves": 1}, tolerance=1e-6)
 CASES = (
     MPS,

@@ -17,8 +17,14 @@ def bench(monkeypatch, tmp_path):
     return SimpleNamespace(**modules, open=lambda: modules["results"].Results(tmp_path / "r.json"))
 
 
-def record(run, answer=1.0):
-    return {"run": run, "compile": 1.0, "memory": 0, "answer": [answer]}
+def record(run, answer=1.0, compiling=1.0):
+    return {
+        "run": run,
+        "compile": compiling,
+        "first": run + compiling,
+        "memory": 0,
+        "answer": [answer],
+    }
 
 
 def test_partial_runs_merge_and_a_lost_row_is_reported(bench, tmp_path):
@@ -26,8 +32,8 @@ def test_partial_runs_merge_and_a_lost_row_is_reported(bench, tmp_path):
     bench.open().add(case, cases.catalyst(True), record(3.0))
     bench.open().add(case, cases.lightning(), record(8.0))
     bench.open().add(case, cases.default(), {"timeout": 20})
-    bench.open().add(case, cases.LOOPS, record(0.5))
-    bench.open().add(case, cases.UNROLLED, record(6.0))
+    bench.open().add(case, cases.LOOPS, record(0.5, compiling=9.5))
+    bench.open().add(case, cases.UNROLLED, record(6.0, compiling=9.5))
 
     page = tmp_path / "page.md"
     page.write_text(f"Kept.\n{bench.report.MARKER}\nStale.\n")
@@ -37,6 +43,7 @@ def test_partial_runs_merge_and_a_lost_row_is_reported(bench, tmp_path):
     assert "Stale." not in text
     assert "| 3 s, `catalyst` | 500 ms (**6x**) | 6 s (**0.5x**) |" in text and "goal" not in text
     assert "unrolled: 0.5x; slower than the peer" in text
+    assert "| 4 s, `catalyst` | 10 s | 4 |" in text  # Three more calls gain 7.5 s.
     assert "unfinished after 20 s" in page.with_name("contenders.md").read_text()
     assert "unrolled: 0.5x; the goal is 5x" in bench.report.summary(bench.open())
 
