@@ -16,10 +16,10 @@ from ketjit._base.errors import (
     UnfitType,
     asking_library,
     located,
-    raising_frame,
     traceback_site,
 )
 from ketjit._base.jaxpr_tools import NEEDS_A_VALUE, is_traced
+from ketjit._compat.frames import locals_where_raised
 
 _OF_ARRAYS = "autograd", "numpy", "scipy", "torch"
 _OF_A_SHAPE = re.compile(
@@ -105,5 +105,5 @@ def _explained(error: Exception, autograph: bool) -> tuple[type[CompileError], s
 def _has_refused_a_tracer(error: Exception) -> bool:
     if _OF_A_TRACER.search(str(error)):
         return True
-    values = raising_frame(error).f_locals.values()
+    values = locals_where_raised(error)
     return bool(re.search(r"\bint(eger)?s?\b", str(error))) and any(map(is_traced, values))

@@ -6,12 +6,11 @@ import functools
 import os
 import sys
 import sysconfig
-import traceback
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from types import FrameType
 
-from ketjit._compat.frames import innermost_frame
+from ketjit._compat.frames import Line, innermost_frame, lines_from, lines_of, module_of
 
 _LIBRARIES = frozenset(
     "ketjit ketjit_mlir ketjit_runtime pennylane jax jaxlib malt autoray abc contextlib "
@@ -46,7 +45,7 @@ def is_library(module: str) -> bool:
 
 
 def is_library_frame(frame: FrameType) -> bool:
-    return is_library(frame.f_globals.get("__name__", ""))
+    return is_library(module_of(frame))
 
 
 def user_frame() -> FrameType | None:
@@ -61,29 +60,22 @@ def _is_installed(file: str) -> bool:
     return bool(folders) or file.startswith((_STANDARD_LIBRARY, "<frozen "))
 
 
-def _own_line(lines: Iterable[tuple[FrameType, int]]) -> str:
+def _own_line(lines: Iterable[Line]) -> str:
     """The first line outside libraries. An installed package serves only if nothing else does."""
     found = None
-    for frame, number in lines:
-        if is_library_frame(frame):
+    for line in lines:
+        if is_library(line.module):
             continue
-        if not _is_installed(frame.f_code.co_filename):
-            found = frame, number
+        if not _is_installed(line.file):
+            found = line
             break
-        found = found or (frame, number)
-    return f"{os.path.basename(found[0].f_code.co_filename)}:{found[1]}" if found else ""
-
-
-def _current_lines() -> Iterator[tuple[FrameType, int]]:
-    frame = user_frame()
-    while frame is not None:
-        yield frame, frame.f_lineno
-        frame = frame.f_back
+        found = found or line
+    return f"{os.path.basename(found.file)}:{found.number}" if found else ""
 
 
 def user_site() -> str:
     """The user's current line, such as `train.py:31`, or an empty string."""
-    return _own_line(_current_lines())
+    return _own_line(lines_from(user_frame()))
 
 
 def located(message: str, site: str | None = None) -> str:
@@ -97,26 +89,17 @@ def warn(message: str, site: str | None = None) -> None:
     warnings.warn(located(message, site), stacklevel=2)
 
 
-def _lines_of(error: BaseException) -> list[tuple[FrameType, int]]:
-    return list(traceback.walk_tb(error.__traceback__))[::-1]
-
-
 def traceback_site(error: BaseException) -> str:
     """The user's innermost line in the traceback of an error, or else the current one."""
-    return _own_line([*_lines_of(error), *_current_lines()])
-
-
-def raising_frame(error: BaseException) -> FrameType:
-    return _lines_of(error)[0][0]
+    return _own_line([*lines_of(error), *lines_from(user_frame())])
 
 
 def asking_library(error: BaseException) -> str | None:
     """The package that the user's line called, if the error comes from one other than JAX."""
     found = None
-    for frame, _ in _lines_of(error):
-        if not is_library_frame(frame) and not _is_installed(frame.f_code.co_filename):
+    for module, file, _ in lines_of(error):
+        if not is_library(module) and not _is_installed(file):
             break
-        module = frame.f_globals.get("__name__", "")
         package = "numpy" if module.startswith("pennylane.numpy") else module.partition(".")[0]
         if package not in ("jax", "jaxlib", *sys.stdlib_module_names) and not (
             found and package == "ketjit"
